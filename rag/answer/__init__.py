@@ -1,0 +1,1 @@
+"""Hits become a cited answer, quoted or written by an LLM."""

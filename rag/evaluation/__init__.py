@@ -1,0 +1,1 @@
+"""Held-out sets and metrics, for any index."""

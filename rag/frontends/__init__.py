@@ -1,0 +1,1 @@
+"""Command line, chat, notebook and MCP: thin layers over the retriever."""

@@ -1,0 +1,1 @@
+"""Threads become passages and enter the store."""

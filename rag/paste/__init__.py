@@ -1,0 +1,1 @@
+"""Any text becomes the error in it."""

@@ -1,0 +1,1 @@
+"""An error becomes ranked hits with a confidence."""

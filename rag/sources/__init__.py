@@ -1,0 +1,1 @@
+"""Files, notes and sites become threads."""

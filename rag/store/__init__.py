@@ -1,0 +1,1 @@
+"""Threads, FAISS indexes and keyword indexes on disk."""
