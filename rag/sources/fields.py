@@ -1,0 +1,87 @@
+"""Typed values out of a loosely typed record. A null or a blank counts as absent."""
+
+import re
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from rag.sources.problem import Unreadable
+from rag.text import printable
+
+Record = Mapping[str, Any]
+
+_FLAGS = dict.fromkeys(("true", "yes", "y", "1", "x"), True) | dict.fromkeys(("false", "no", "n", "0"), False)
+_INTEGER = re.compile(r"([+-]?\d{1,18})(?:\.0+)?")
+
+
+def text(record: Record, key: str) -> str:
+    value = record.get(key)
+    if isinstance(value, bool | list | dict):
+        raise _invalid(key, value, "text")
+    return "" if value is None else str(value)
+
+
+def line(record: Record, key: str) -> str | None:
+    return " ".join(printable(text(record, key)).split()) or None
+
+
+def integer(record: Record, key: str) -> int | None:
+    if not (value := text(record, key).strip()):
+        return None
+    if found := _INTEGER.fullmatch(value):
+        return int(found[1])
+    raise _invalid(key, value, "a whole number")
+
+
+def flag(record: Record, key: str) -> bool:
+    value = record.get(key)
+    if isinstance(value, bool):
+        return value
+    if (word := text(record, key).strip().lower() or "no") in _FLAGS:
+        return _FLAGS[word]
+    raise _invalid(key, value, "true or false")
+
+
+def date(record: Record, key: str) -> str | None:
+    """Read ISO 8601, taken as UTC if it names no zone, or seconds since 1970."""
+    if not (value := text(record, key).strip()):
+        return None
+    try:
+        if re.fullmatch(r"\d{9,10}(?:\.\d+)?", value):
+            moment = datetime.fromtimestamp(float(value), UTC)
+        else:
+            moment = datetime.fromisoformat(value.removesuffix(" UTC"))
+            moment = moment.astimezone(UTC) if moment.tzinfo else moment
+    except (ValueError, OverflowError):
+        raise _invalid(key, value, "a date like 2024-01-31 or 2024-01-31T12:00:00Z") from None
+    return moment.replace(tzinfo=None).isoformat(timespec="seconds") + "Z"
+
+
+def tags(record: Record, key: str) -> tuple[str, ...]:
+    """Read a list of names or of named objects, or one text: `a, b`, `|a|b|` or `<a><b>`."""
+    value = record.get(key)
+    items = value if isinstance(value, list) else re.split(r"[<>|,;]", text(record, key))
+    names = (line({key: item.get("name") if isinstance(item, dict) else item}, key) for item in items)
+    return tuple(dict.fromkeys(filter(None, names)))
+
+
+def child(record: Record, key: str) -> Record:
+    value = record.get(key) or {}
+    if not isinstance(value, dict):
+        raise _invalid(key, value, "an object")
+    return value
+
+
+def children(record: Record, key: str) -> list[Record]:
+    value = record.get(key) or []
+    if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
+        raise _invalid(key, value, "a list of objects")
+    return value
+
+
+def missing(key: str) -> Unreadable:
+    return Unreadable("missing field", f'it has no "{key}"')
+
+
+def _invalid(key: str, value: object, expected: str) -> Unreadable:
+    return Unreadable("invalid field", f'"{key}" must be {expected}, not {value!r:.60}')
