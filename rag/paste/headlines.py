@@ -1,0 +1,109 @@
+"""The line that states an error, and how much that kind of line tells about the cause."""
+
+import re
+from dataclasses import dataclass
+from enum import IntEnum
+
+
+class Weight(IntEnum):
+    WARNING = 0
+    WRAPPER = 1  # only says that something else failed
+    LOGGED = 2  # a logger's or a tool's own word
+    CONSEQUENCE = 3  # follows from a failure elsewhere, if there is one
+    NATIVE = 4  # the compiler, a driver, the scheduler
+    EXCEPTION = 5
+    KERNEL_ASSERTION = 6  # the true cause behind "device-side assert triggered"
+
+
+@dataclass(frozen=True, slots=True)
+class Headline:
+    type: str
+    message: str
+    weight: Weight
+    start: int  # what stands before this is prose, or a frame's code
+
+
+_MAY_BE_ONE = re.compile(
+    r"rror|ERROR|xception|arning|WARN|ssert|what\(|ailed|FATAL|CRITICAL|illed|oom.kill|fault|dumped"
+    r"|imeout|CANCELLED|exitcode|Interrupt|Iteration|Empty|Unsupported|torch\.|out of mem|compatible|ndefined"
+)
+_TYPE = (
+    r"(?:[A-Z]\w{0,60}(?:Error|Exception|Warning|Failed|Interrupt)|Exception|StopIteration"
+    r"|(?<=exc\.)[A-Z]\w{1,60}|(?<=shapes\.)[A-Z]\w{1,60}|(?<=ueue\.)Empty|Unsupported(?=:))"
+)
+_EXCEPTION = re.compile(rf"(?<![\w/\\-])(?:[a-z_]\w{{0,40}}\.){{0,8}}(?P<type>{_TYPE})(?:\*\*)? ?:(?!:)\s*")
+_BARE_EXCEPTION = re.compile(rf"\s*(?:[a-z_]\w{{0,40}}\.){{0,8}}(?P<type>{_TYPE})$")
+_SPACED_EXCEPTION = re.compile(r"\b(?P<name>Runtime|Value|Type|Attribute|Index|Import) ?[Ee]rror ?[:-]\s*")
+_SOURCE_CODE = re.compile(r"\s*(?:except|class|def|raise|#)(?:\s|$)")
+_RULES = [
+    (weight, re.compile(pattern))
+    for weight, pattern in [
+        (Weight.KERNEL_ASSERTION, r"thread: ?\[[\d, ]{1,30}\]:? (?P<message>Assertion .*)"),
+        (Weight.EXCEPTION, r"\bwhat\(\):\s+(?P<message>.*)"),
+        (Weight.CONSEQUENCE, r"(?P<message>Watchdog caught collective operation timeout.*)"),
+        (Weight.NATIVE, r"(?P<message>Assertion [`'].{1,300}failed.*)"),
+        (Weight.NATIVE, r"\bNCCL WARN (?P<message>.*)"),
+        (Weight.NATIVE, r"\*\*\* (?P<message>(?:JOB|STEP) \S+ ON \S+ CANCELLED.{0,80}?)(?: \*\*\*|$)"),
+        (Weight.NATIVE, r"(?P<message>Detected \d+ oom.kill event.*|Out of memory: Kill.*)"),
+        (Weight.NATIVE, r"(?:\d\)?: |^nvcc |^)(?:fatal error|fatal|error(?: ?\[?[A-Z]\d+\]?)?) *: (?P<message>.+)"),
+        (Weight.NATIVE, r"(?P<message>(?:undefined reference to|undefined symbol:|OMP: Error) .*)"),
+        (Weight.NATIVE, r"(?P<message>\b(?:CUDA|cuDNN|NCCL|cuda runtime) error(?: \(\d+\))? ?: .*)"),
+        (Weight.NATIVE, r"(?P<message>\bCUDA out of memory\. Tried.*|Failed to initialize NVML.*)"),
+        (Weight.NATIVE, r"(?P<message>\S+ with CUDA capability sm_\d+ is not compatible.*)"),
+        (Weight.CONSEQUENCE, r"(?P<message>Segmentation fault|Bus error|Illegal instruction)(?: \(core dumped\)|$)"),
+        (Weight.CONSEQUENCE, r"(?:^|\d )(?P<message>Killed)(?:$|  )"),
+        (Weight.LOGGED, r"\btraceback : (?P<message>Signal \d+ \(SIG(?!TERM)\w+\) received).*"),
+        (Weight.LOGGED, r"\bexitcode ?+ ?+: (?P<message>-(?:9|11|7)) "),
+        (Weight.LOGGED, r"(?:^|[\s\[])(?:ERROR|FATAL|CRITICAL)\b\]?[\s:|-]+(?P<message>\S.{8,})"),
+        (Weight.LOGGED, r"^\s*(?:\w+ )?Error ?: (?P<message>\S+ \S+ \S.*)"),
+    ]
+]
+_SIGNALS = {"-9": "Signal 9 (SIGKILL) received", "-11": "Signal 11 (SIGSEGV) received", "-7": "Bus error"}
+_WRAPPER_TYPES = {
+    "BackendCompilerFailed",
+    "CalledProcessError",
+    "ChildFailedError",
+    "Empty",
+    "KeyboardInterrupt",
+    "ProcessRaisedException",
+    "SignalException",
+}
+_WRAPPER = re.compile(
+    r"Caught \w+ in |Traceback \(most|Error building extension|Error compiling objects|failed \(exitcode"
+    r"|The following operation failed in the TorchScript|command .{1,200} failed with exit|subprocess-exited"
+    r"|ld returned \d exit"
+)
+_CONSEQUENCE = re.compile(
+    r"collective operation timeout|Connection (?:reset|closed) by (?:peer|remote)|Broken pipe|Socket Timeout"
+    r"|communicator was aborted|Timed out waiting|exited unexpectedly|remote process exit|ncclRemoteError"
+    r"|terminated with (?:exit code|signal)"
+)
+
+
+def read_headline(text: str) -> Headline | None:
+    if not _MAY_BE_ONE.search(text) or _SOURCE_CODE.match(text):
+        return None
+    if found := _EXCEPTION.search(text) or _BARE_EXCEPTION.match(text):
+        # Launchers and libraries put their own type in front of the one that was raised.
+        innermost = found
+        while inner := _EXCEPTION.match(text, innermost.end()):
+            innermost = inner
+        return _headline(innermost["type"], text[innermost.end() :], Weight.EXCEPTION, found.start())
+    for weight, rule in _RULES:
+        if found := rule.search(text):
+            return _headline("", _SIGNALS.get(found["message"], found["message"]), weight, found.start())
+    if found := _SPACED_EXCEPTION.search(text):
+        return _headline(f"{found['name']}Error", text[found.end() :], Weight.EXCEPTION, found.start())
+    return None
+
+
+def weigh(kind: str, message: str, weight: Weight) -> Weight:
+    if kind.endswith("Warning"):
+        return Weight.WARNING
+    if kind in _WRAPPER_TYPES or _WRAPPER.match(message):
+        return Weight.WRAPPER
+    return min(weight, Weight.CONSEQUENCE) if _CONSEQUENCE.search(message) else weight
+
+
+def _headline(kind: str, message: str, weight: Weight, start: int) -> Headline:
+    return Headline(kind, message.strip(), weigh(kind, message, weight), start)
