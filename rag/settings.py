@@ -78,7 +78,9 @@ def _reject_unknown_names(values: dict[Any, Any], path: object) -> None:
     for name in given:
         if name not in known or ("." in name and name in values):
             nearest = get_close_matches(name, known, n=1, cutoff=0)[0]
-            hint = f"'{nearest}'" if nearest != name else "'{1}' indented under '{0}:'".format(*name.split("."))
+            hint = (
+                f"'{nearest}'" if nearest != name else "'{1}' indented under '{0}:'".format(*name.split("."))
+            )
             raise TracefixError(f"{path}: unknown setting '{name}'. Did you mean {hint}?")
 
 

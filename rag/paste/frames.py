@@ -16,7 +16,9 @@ _NOTEBOOK = re.compile(
     re.VERBOSE,
 )
 _CURRENT_LINE = re.compile(r"\s*(?:-{1,9}>|❱) ?(?P<line>\d{1,9})\s(?P<code>.*)")
-_CONTEXT_LINE = re.compile(r"\s*(?:\d{1,6}(?:\s|$)|[~^]+\s*$|\(\.\.\.\)|\[Previous line|frame #\d|at [\w.$]+\()")
+_CONTEXT_LINE = re.compile(
+    r"\s*(?:\d{1,6}(?:\s|$)|[~^]+\s*$|\(\.\.\.\)|\[Previous line|frame #\d|at [\w.$]+\()"
+)
 _LIBRARY = re.compile(
     r"(?:site|dist)-\s?packages|[/\\]lib(?:64)?[/\\]python\d|[/\\]lib[/\\](?:multiprocessing|runpy|threading)"
     r"|(?:^|[/\\])torch[/\\]|<frozen |pydev",

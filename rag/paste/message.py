@@ -9,8 +9,9 @@ from rag.paste.lines import Line
 _MAX_LINES = 12
 _MAX_CHARACTERS = 1_200
 _STOCK_HINT = re.compile(
-    r"CUDA kernel errors might be|For debugging consider|Compile with .?TORCH_USE_CUDA_DSA|Search for .cudaError"
-    r"|Exception raised from|\(Triggered internally|Set TORCH(?:DYNAMO_VERBOSE|_LOGS)|You can suppress this"
+    r"CUDA kernel errors might be|For debugging consider|Compile with .?TORCH_USE_CUDA_DSA"
+    r"|Search for .cudaError|Exception raised from|\(Triggered internally"
+    r"|Set TORCH(?:DYNAMO_VERBOSE|_LOGS)|You can suppress this"
     r"|\(no backtrace available|Check the documentation of torch.load"
 )
 _NOT_A_MESSAGE = re.compile(r'\s*(?:File "|Traceback \(|frame #|>>>|[-=*_]{4}|warnings\.warn|\$ |\[…\])')

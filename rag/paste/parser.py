@@ -17,7 +17,9 @@ from rag.paste.versions import read_versions
 _TRACEBACK_FURNITURE = re.compile(
     r"Traceback \(most recent|The above exception was|terminate called after|^\s*[-=─╭╰]{5}|^\s*\d+ frames$"
 )
-_PYTHON = re.compile(r"^\s*(?:(?:import|def|class|return) |from \S+ import|#|>>>)|\w\(|\w\[| = |^\s{4}|[:{},]$")
+_PYTHON = re.compile(
+    r"^\s*(?:(?:import|def|class|return) |from \S+ import|#|>>>)|\w\(|\w\[| = |^\s{4}|[:{},]$"
+)
 _WORD = re.compile(r"(?<!\S)[A-Za-z][a-z']*[.,:?!]?(?!\S)")
 _STATEMENT = re.compile(r"\s*(?:#|>>>|(?:import|def|class|return|for|if|with|from) .*[:)]$|[\w.]+ = )")
 

@@ -9,7 +9,9 @@ from rag.paste.records import Error
 
 # Code raises these to find something out, so the error raised while handling one tells more.
 _PROBES = {"KeyError", "StopIteration", "AttributeError", "InvalidHeaderError", "UnsupportedOperation"}
-_LAUNCHERS_VERDICT = re.compile(r"Root Cause \(first observed failure\):.{0,400}?rank\s*: (\d{1,6})", re.DOTALL)
+_LAUNCHERS_VERDICT = re.compile(
+    r"Root Cause \(first observed failure\):.{0,400}?rank\s*: (\d{1,6})", re.DOTALL
+)
 LINES_BETWEEN_INCIDENTS = 300
 
 

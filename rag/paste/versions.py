@@ -5,7 +5,10 @@ import re
 _PATTERNS = {
     name: [re.compile(pattern) for pattern in patterns]
     for name, patterns in {
-        "torch": [r"(?<![a-z])(?:py)?torch(?:\.__version__| version)?(?: is)?[ :=v'-]{1,4}([0-2]\.\d{1,2}(?:\.\d)?)\b"],
+        "torch": [
+            r"(?<![a-z])(?:py)?torch(?:\.__version__| version)?(?: is)?[ :=v'-]{1,4}"
+            r"([0-2]\.\d{1,2}(?:\.\d)?)\b"
+        ],
         "cuda": [
             r"cuda(?: used to build pytorch| version|toolkit| toolkit)?[ :=v-]{1,3}(\d{1,2}\.\d)\b",
             r"\+cu(\d{1,2})(\d)\b",

@@ -1,0 +1,37 @@
+"""What the rest of the code needs of an encoder, and how one is chosen."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rag.errors import TracefixError
+from rag.settings import EncoderSettings
+
+Vectors = NDArray[np.float32]
+
+
+class EncoderUnavailableError(TracefixError):
+    """The model is neither on this machine nor within reach."""
+
+
+class Encoder(Protocol):
+    settings: EncoderSettings
+    max_tokens: int
+
+    def count_tokens(self, text: str) -> int: ...
+
+    def encode(self, texts: Sequence[str]) -> Vectors:
+        """One row of unit length for each text, cut at `max_tokens`."""
+        ...
+
+
+def load_encoder(settings: EncoderSettings) -> Encoder:
+    if settings.backend == "onnx":
+        from rag.encoders.onnx import OnnxEncoder
+
+        return OnnxEncoder(settings)
+    from rag.encoders.sentence_transformer import SentenceTransformerEncoder
+
+    return SentenceTransformerEncoder(settings)

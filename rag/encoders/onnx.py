@@ -1,0 +1,84 @@
+"""The default encoder: ONNX Runtime on the CPU, so that asking needs neither torch nor a GPU."""
+
+import json
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from tokenizers import Tokenizer
+
+from rag.encoders.encoder import EncoderUnavailableError, Vectors
+from rag.encoders.model_files import find_model
+from rag.errors import TracefixError
+from rag.settings import EncoderSettings
+
+_DEFAULT_MAX_TOKENS = 256
+_WORTH_A_POOL = 8
+
+
+class OnnxEncoder:
+    def __init__(self, settings: EncoderSettings) -> None:
+        if settings.device != "cpu":
+            raise TracefixError(
+                f"encoder.device is {settings.device!r}, but the onnx back end runs on the CPU. "
+                "Set encoder.backend to sentence-transformers to use a GPU."
+            )
+        folder, graph = find_model(settings.model)
+        self.settings = settings
+        self.max_tokens = int(
+            _read_json(folder / "sentence_bert_config.json").get("max_seq_length", _DEFAULT_MAX_TOKENS)
+        )
+        self._first_token_only = _read_json(folder / "1_Pooling" / "config.json").get(
+            "pooling_mode_cls_token"
+        )
+        options = onnxruntime.SessionOptions()
+        # Short texts parallelise better across texts than inside one.
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 3
+        onnxruntime.disable_telemetry_events()
+        try:
+            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+            self._tokenizer = Tokenizer.from_buffer((folder / "tokenizer.json").read_bytes())
+        except Exception as error:  # Both libraries raise bare exceptions.
+            raise EncoderUnavailableError(f"The encoder's files in {folder} are damaged: {error}") from error
+        self._tokenizer.no_padding()
+        self._tokenizer.no_truncation()
+        self._inputs = [node.name for node in self._session.get_inputs()]
+
+    def count_tokens(self, text: str) -> int:
+        return len(self._tokenizer.encode(text, add_special_tokens=False))
+
+    def encode(self, texts: Sequence[str]) -> Vectors:
+        # One text a run: an int8 vector shifts with its batch's padding, and batches are no faster.
+        if len(texts) < _WORTH_A_POOL:
+            return np.stack([self._encode_one(text) for text in texts])
+        with ThreadPoolExecutor(usable_cpus()) as pool:
+            return np.stack(list(pool.map(self._encode_one, texts)))
+
+    def _encode_one(self, text: str) -> Vectors:
+        tokens = self._tokenizer.encode(text).ids
+        if len(tokens) > self.max_tokens:
+            tokens = tokens[: self.max_tokens - 1] + tokens[-1:]
+        ids = np.array([tokens], dtype=np.int64)
+        feeds = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        states = self._session.run(None, {name: feeds[name] for name in self._inputs})[0][0]
+        vector: Vectors = states[0] if self._first_token_only else states.mean(axis=0)
+        return vector / np.linalg.norm(vector)
+
+
+def usable_cpus() -> int:
+    """The CPUs that this process may use, which under Slurm or Docker are fewer than the machine's."""
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    try:
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+    except (OSError, ValueError):
+        return count
+    return max(1, min(count, round(quota / period)))
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    return dict(json.loads(path.read_bytes())) if path.is_file() else {}

@@ -1,0 +1,59 @@
+"""The vector space that an index was built in, and which encoders share it."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from rag.encoders.encoder import Encoder
+from rag.errors import TracefixError
+from rag.settings import EncoderSettings
+
+_PROBE = "The weights of the model and its input have to be on the same device and of the same type."
+# An int8 export scores about 0.99 against its original, and unrelated models about 0.
+_SAME_SPACE = 0.97
+_ONNX_EXPORTS = {"sentence-transformers/all-MiniLM-L6-v2": EncoderSettings()}
+
+
+@dataclass(frozen=True)
+class Space:
+    """A model's name is not enough: a copy, an export and the original all give the same vectors."""
+
+    encoder: EncoderSettings
+    probe: tuple[float, ...]
+
+    @classmethod
+    def of(cls, encoder: Encoder) -> Self:
+        settings = EncoderSettings(encoder.settings.backend, encoder.settings.model)
+        return cls(settings, tuple(round(float(value), 4) for value in encoder.encode([_PROBE])[0]))
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> Self:
+        return cls(EncoderSettings(**fields["encoder"]), tuple(fields["probe"]))
+
+    @property
+    def key(self) -> str:
+        return hashlib.sha256(repr(self.probe).encode()).hexdigest()[:8]
+
+    def holds(self, encoder: Encoder) -> bool:
+        probe = encoder.encode([_PROBE])[0]
+        return len(probe) == len(self.probe) and float(np.dot(probe, self.probe)) >= _SAME_SPACE
+
+    def require(self, encoder: Encoder, folder: Path) -> None:
+        if not self.holds(encoder):
+            raise TracefixError(
+                f"The index in {folder} was built with {self.encoder.model}, not {encoder.settings.model}. "
+                "Leave the encoder out of the config, "
+                "or convert the index with `tracefix rebuild --config FILE`."
+            )
+
+
+def choose_encoder(wanted: EncoderSettings | None, space: Space | None, folder: Path) -> EncoderSettings:
+    """The configured encoder, else one copied into the index, else the index's own, else the default."""
+    if wanted:
+        return wanted
+    if (folder / "encoder").is_dir():
+        return EncoderSettings(model=str(folder / "encoder"))
+    return _ONNX_EXPORTS.get(space.encoder.model, space.encoder) if space else EncoderSettings()

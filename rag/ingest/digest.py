@@ -1,0 +1,50 @@
+"""What is indexed of a thread: its title, its errors, its question and its solution."""
+
+import re
+from dataclasses import dataclass
+
+from rag.ingest.solution import Solution, find_solution
+from rag.paste.parser import parse
+from rag.paste.records import Error, Paste
+from rag.sources.notes import note_messages
+from rag.thread import Thread
+
+_MAX_ERRORS = 3
+_MAX_ANSWER_CHARACTERS = 20_000
+_SHORT_CODE = 160
+_FENCED = re.compile(r"^[ >]*(`{3,})[^`\n]*\n(.*?)(?:^[ >]*\1`*[ \t]*$|\Z)", re.DOTALL | re.MULTILINE)
+_LINK_TARGET = re.compile(r"!\[[^\]\n]{0,200}\]\([^)\s]*\)|\]\([^)\s]*\)|<?https?://\S+")
+
+
+@dataclass(frozen=True, slots=True)
+class Digest:
+    thread: Thread
+    solution: Solution
+    question: Paste
+    errors: tuple[Error, ...]
+    answer: str
+
+    @property
+    def answer_prose(self) -> str:
+        """Without links and long code, which cost an encoder much and tell it little."""
+        prose = _FENCED.sub(lambda block: block[2] if len(block[2]) <= _SHORT_CODE else "", self.answer)
+        return _LINK_TARGET.sub("", prose).strip() or self.answer[: 4 * _SHORT_CODE]
+
+
+def digest(thread: Thread | None) -> Digest | None:
+    """None for a thread that offers no fix: it is kept, but not searched."""
+    if thread is None or (solution := find_solution(thread)) is None:
+        return None
+    question = parse(thread.question.own_text)
+    if thread.is_note:
+        errors = tuple(parse_message(message) for message in note_messages(thread))
+    else:
+        errors = (question.errors or parse(thread.title).errors)[:_MAX_ERRORS]
+    posts = filter(None, (solution.confirms, solution.post))
+    answer = "\n\n".join(post.own_text for post in posts)[:_MAX_ANSWER_CHARACTERS]
+    return Digest(thread, solution, question, errors, answer)
+
+
+def parse_message(message: str) -> Error:
+    """A text that is known to be an error's message, whether or not it looks like one."""
+    return parse(message).error or parse(f"Exception: {message}").error or Error("", message, message)

@@ -1,0 +1,51 @@
+"""A thread as the keyword index takes it."""
+
+from datetime import date
+
+from rag.ingest.digest import Digest
+from rag.ingest.profile import Profile
+from rag.ingest.terms import message_terms, terms
+from rag.paste.records import Paste
+from rag.store.keywords import Document, Field
+
+MARKED = "marked"
+NOTE = "note"
+
+
+def site_facet(site: str) -> str:
+    return f"site:{site.lower()}"
+
+
+def tag_facet(tag: str) -> str:
+    return f"tag:{tag.lower()}"
+
+
+def document(digest: Digest) -> Document:
+    thread = digest.thread
+    facets = [site_facet(thread.site), *map(tag_facet, thread.tags)]
+    facets += [MARKED] * digest.solution.marked + [NOTE] * thread.is_note
+    # A message that is pasted twice is no better a match for that.
+    errors = {term for error in digest.errors for term in message_terms(f"{error.type} {error.signature}")}
+    fields = {
+        Field.TITLE: terms(thread.title),
+        Field.ERRORS: sorted(errors),
+        Field.QUESTION: terms(context(digest.question)),
+        Field.ANSWER: terms(digest.answer),
+        Field.FACETS: facets,
+    }
+    day = _day(digest.solution.post.created or thread.question.created)
+    return Document(fields, day, Profile.of(digest).to_bytes())
+
+
+def context(paste: Paste) -> str:
+    """All but the error: prose, code, the user's own frames and the innermost one."""
+    frames = paste.error.frames if paste.error else ()
+    telling = [frame.code for frame in frames if frame.is_users or frame is frames[-1]]
+    return "\n".join([paste.prose, *telling, paste.code])
+
+
+def _day(timestamp: str | None) -> int:
+    try:
+        return date.fromisoformat((timestamp or "")[:10]).toordinal()
+    except ValueError:
+        return 0

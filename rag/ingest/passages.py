@@ -1,0 +1,62 @@
+"""The short texts of a thread that get a vector. Frames and long code are left to the keyword index."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+from rag.encoders.encoder import Encoder
+from rag.ingest.digest import Digest
+from rag.ingest.terms import wording
+from rag.paste.records import Error
+from rag.store.keywords import Field
+
+_CHUNK_TOKENS = 128
+_SPECIAL_TOKENS = 2
+_CHARACTERS_PER_TOKEN = 8  # generous: only spares the splitter text that would be dropped anyway
+_QUESTION_CHUNKS = 1
+_ANSWER_CHUNKS = 2
+_MESSAGE_CHARACTERS = 240
+
+
+class Passage(NamedTuple):
+    field: Field
+    text: str
+
+
+def error_passage(error: Error) -> str:
+    """The start of a message identifies it; the rest is advice that varies between versions."""
+    return f"{error.type} {wording(error.signature)}".strip()[:_MESSAGE_CHARACTERS]
+
+
+class Chunker:
+    def __init__(self, encoder: Encoder) -> None:
+        self._count_tokens = encoder.count_tokens
+        self._limit = min(_CHUNK_TOKENS, encoder.max_tokens - _SPECIAL_TOKENS)
+
+    def passages(self, digest: Digest) -> list[Passage]:
+        prose = digest.question.prose
+        # Each line of a note's question is one way of asking.
+        asked = prose.splitlines() if digest.thread.is_note else self.chunks(prose, _QUESTION_CHUNKS)
+        passages = [
+            Passage(Field.TITLE, digest.thread.title),
+            *(Passage(Field.ERRORS, error_passage(error)) for error in digest.errors),
+            *(Passage(Field.TITLE if digest.thread.is_note else Field.QUESTION, text) for text in asked),
+            *(Passage(Field.ANSWER, text) for text in self.chunks(digest.answer_prose, _ANSWER_CHUNKS)),
+        ]
+        return [passage for passage in dict.fromkeys(passages) if passage.text.strip()]
+
+    def chunks(self, markdown: str, most: int) -> list[str]:
+        markdown = markdown[: most * self._limit * _CHARACTERS_PER_TOKEN]
+        return [markdown] if self._count_tokens(markdown) <= self._limit else self._split(markdown)[:most]
+
+    @cached_property
+    def _split(self) -> Callable[[str], list[str]]:
+        from langchain_text_splitters import RecursiveCharacterTextSplitter
+
+        return RecursiveCharacterTextSplitter(
+            separators=[r"\n(?=```)", r"(?<=[.?!:])\s+", r"\n", " ", ""],
+            is_separator_regex=True,
+            chunk_size=self._limit,
+            chunk_overlap=0,
+            length_function=self._count_tokens,
+        ).split_text

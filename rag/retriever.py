@@ -1,0 +1,107 @@
+"""The parser, the search and the answer, put together for users."""
+
+import os
+import traceback
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import date
+from functools import cache
+from pathlib import Path
+from typing import Self
+
+from rag.errors import TracefixError
+from rag.paste.parser import parse
+from rag.paste.records import Paste
+from rag.search.filters import Filters
+from rag.search.hit import Hit
+from rag.search.searcher import Searcher
+from rag.settings import Settings, index_folder
+
+StrPath = str | os.PathLike[str]
+Failure = str | BaseException
+Names = str | Sequence[str]
+
+
+class Retriever:
+    """An open index. Make one with `Retriever.open`; it is safe to share between threads."""
+
+    def __init__(self, searcher: Searcher) -> None:
+        self._searcher = searcher
+
+    @classmethod
+    def open(
+        cls, index: StrPath | None = None, *, guide: bool | None = None, config: StrPath | None = None
+    ) -> Self:
+        """A folder that holds no index yet gives the guide alone. `guide` overrides the config."""
+        settings = Settings.load(config)
+        if guide is not None:
+            settings = replace(settings, search=replace(settings.search, guide=guide))
+        return cls(Searcher(index_folder(index), settings))
+
+    def retrieve(
+        self,
+        text: Failure,
+        k: int = 5,
+        *,
+        site: Names = (),
+        tag: Names = (),
+        since: date | str | None = None,
+        until: date | str | None = None,
+    ) -> list[Hit]:
+        """The best k threads, however weak: `confidence` tells how far to trust each."""
+        filters = Filters(_names(site), _names(tag), _date(since), _date(until))
+        return self._searcher.search(_paste(text), k, filters)
+
+    def retrieve_many(
+        self,
+        texts: Iterable[Failure],
+        k: int = 5,
+        *,
+        site: Names = (),
+        tag: Names = (),
+        since: date | str | None = None,
+        until: date | str | None = None,
+    ) -> list[list[Hit]]:
+        if isinstance(texts, str):
+            raise TypeError("retrieve_many takes a list of texts; for one text use retrieve")
+        return [self.retrieve(text, k, site=site, tag=tag, since=since, until=until) for text in texts]
+
+
+def retrieve(
+    text: Failure,
+    k: int = 5,
+    *,
+    index: StrPath | None = None,
+    guide: bool = True,
+    site: Names = (),
+    tag: Names = (),
+    since: date | str | None = None,
+    until: date | str | None = None,
+) -> list[Hit]:
+    """`Retriever.retrieve` on the default index or on `index`, which is opened once."""
+    retriever = _opened(index_folder(index).resolve(), guide)
+    return retriever.retrieve(text, k, site=site, tag=tag, since=since, until=until)
+
+
+@cache
+def _opened(folder: Path, guide: bool) -> Retriever:
+    return Retriever.open(folder, guide=guide)
+
+
+def _paste(failure: Failure) -> Paste:
+    if isinstance(failure, BaseException):
+        return parse("".join(traceback.format_exception(failure)))
+    if not isinstance(failure, str):
+        raise TypeError(f"Expected a text or an exception, not {type(failure).__name__}")
+    return parse(failure)
+
+
+def _names(names: Names | None) -> Sequence[str]:
+    return (names,) if isinstance(names, str) else tuple(names or ())
+
+
+def _date(day: date | str | None) -> date | None:
+    try:
+        return date.fromisoformat(day) if isinstance(day, str) else day
+    except ValueError as error:
+        raise TracefixError(f"{day!r} is not a date such as 2024-01-31.") from error

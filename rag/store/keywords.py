@@ -1,0 +1,167 @@
+"""BM25 over several fields.
+
+Segments hold raw counts and weights are worked out at query time, so adding a thread rewrites nothing.
+"""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from enum import IntEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from rag.store.segment_files import Array, Segment, owners, ranges
+
+SERIES = "keywords"
+K1, B = 1.2, 0.75
+
+
+class Field(IntEnum):
+    TITLE = 0
+    ERRORS = 1
+    QUESTION = 2
+    ANSWER = 3
+    FACETS = 4
+
+
+class Document(NamedTuple):
+    terms: Mapping[Field, Sequence[str]]
+    day: int  # the date's ordinal, or 0 if unknown
+    profile: bytes  # handed back to the ranker as it is
+
+
+def build_keywords(documents: Mapping[int, Document | None]) -> Segment:
+    """A thread without a document is still covered: that hides what older segments say of it."""
+    lengths = np.zeros((len(documents), len(Field)), np.uint32)
+    keys: list[int] = []
+    threads: list[int] = []
+    counts: list[int] = []
+    for row, (number, document) in enumerate(documents.items()):
+        for field, terms in document.terms.items() if document else ():
+            lengths[row, field] = len(terms)
+            counted, tag = Counter(terms), field << 56
+            keys += [tag | _hash(term) for term in counted]
+            counts += counted.values()
+            threads += [number] * len(counted)
+    return _segment(
+        {
+            "covered": np.fromiter(documents, np.uint32),
+            "lengths": lengths,
+            "days": np.array([document.day if document else 0 for document in documents.values()], np.uint32),
+        },
+        [document.profile if document else b"" for document in documents.values()],
+        np.array(keys, np.uint64),
+        np.array(threads, np.uint32),
+        np.minimum(counts, 255).astype(np.uint8),
+    )
+
+
+def merge_keywords(segments: Sequence[Segment]) -> Segment:
+    owner = owners(segments)
+    columns: dict[str, list[Array]] = {"covered": [], "lengths": [], "days": []}
+    profiles: list[bytes] = []
+    postings = []
+    for position, segment in enumerate(segments):
+        rows = np.flatnonzero(owner[segment["covered"]] == position)
+        for name, parts in columns.items():
+            parts.append(segment[name][rows])
+        profiles += [_profile(segment, row) for row in rows]
+        live = owner[segment["threads"]] == position
+        keys = np.repeat(segment["terms"], np.diff(segment["offsets"]))
+        postings.append((keys[live], segment["threads"][live], segment["counts"][live]))
+    joined = {name: np.concatenate(parts) for name, parts in columns.items()}
+    return _segment(joined, profiles, *map(np.concatenate, zip(*postings, strict=True)))
+
+
+class KeywordIndex:
+    """All arrays that it takes or gives are indexed by thread number."""
+
+    def __init__(self, segments: Sequence[Segment]) -> None:
+        self._segments = segments
+        self._owner = owners(segments)
+        self.capacity = len(self._owner)
+        self._row = np.zeros(self.capacity, np.int64)
+        self.days = np.zeros(self.capacity, np.uint32)
+        lengths = np.zeros((self.capacity, len(Field)), np.float32)
+        for segment in segments:
+            covered = segment["covered"]
+            self._row[covered] = np.arange(len(covered))
+            self.days[covered] = segment["days"]
+            lengths[covered] = segment["lengths"]
+        self._has_replaced = sum(len(segment["covered"]) for segment in segments) > (self._owner >= 0).sum()
+        self.searchable: Array = lengths.any(axis=1)
+        self.size = int(self.searchable.sum())
+        mean_lengths = np.maximum(lengths.sum(axis=0) / np.maximum((lengths > 0).sum(axis=0), 1), 1)
+        self._saturation = np.ascontiguousarray((K1 * (1 - B + B * lengths / mean_lengths)).T, np.float32)
+
+    def frequencies(self, terms: Sequence[str], fields: Iterable[Field]) -> Array:
+        """In how many threads each term stands, a row a field. Replaced threads count until a merge."""
+        keys = _keys(terms, fields)
+        found = np.zeros(keys.shape, np.int64)
+        for segment in self._segments:
+            starts, ends = _locate(segment, keys)
+            found += ends - starts
+        return np.minimum(found, self.size)
+
+    def idf(self, frequencies: Array) -> Array:
+        weights: Array = np.log1p((self.size - frequencies + 0.5) / (frequencies + 0.5))
+        return weights
+
+    def score(self, terms: Sequence[str], weights: Array, field: Field) -> Array:
+        """The sum of each term's weight times its saturated count: BM25, if the weights are IDFs."""
+        scores = np.zeros(self.capacity)
+        keys = _keys(terms, [field])[0]
+        for position, segment in enumerate(self._segments):
+            starts, ends = _locate(segment, keys)
+            postings = ranges(starts, ends)
+            threads, counts = segment["threads"][postings].astype(np.intp), segment["counts"][postings]
+            gains = np.repeat(weights, ends - starts) * counts / (counts + self._saturation[field][threads])
+            if self._has_replaced:
+                gains *= self._owner[threads] == position
+            scores += np.bincount(threads, gains, self.capacity)
+        return scores
+
+    def having(self, facets: Sequence[str]) -> Array:
+        """Which threads have any of these facets."""
+        return self.score(facets, np.ones(len(facets)), Field.FACETS) > 0
+
+    def profile(self, number: int) -> bytes:
+        return _profile(self._segments[self._owner[number]], self._row[number])
+
+
+@lru_cache(maxsize=2**17)
+def _hash(term: str) -> int:
+    return int.from_bytes(hashlib.blake2b(term.encode(errors="replace"), digest_size=7).digest())
+
+
+def _keys(terms: Sequence[str], fields: Iterable[Field]) -> Array:
+    tags = np.array([[field << 56] for field in fields], np.uint64)
+    return tags | np.fromiter(map(_hash, terms), np.uint64, len(terms))
+
+
+def _locate(segment: Segment, keys: Array) -> tuple[Array, Array]:
+    terms, offsets = segment["terms"], segment["offsets"]
+    return offsets[terms.searchsorted(keys)], offsets[terms.searchsorted(keys, "right")]
+
+
+def _profile(segment: Segment, row: int) -> bytes:
+    return segment["profiles"][
+        segment["profile_offsets"][row] : segment["profile_offsets"][row + 1]
+    ].tobytes()
+
+
+def _segment(columns: Segment, profiles: list[bytes], keys: Array, threads: Array, counts: Array) -> Segment:
+    order = np.argsort(keys, kind="stable")
+    keys = keys[order]
+    starts = np.flatnonzero(np.append(len(keys) > 0, keys[1:] != keys[:-1]))
+    return {
+        **columns,
+        "terms": keys[starts],
+        "offsets": np.append(starts, len(keys)),
+        "threads": threads[order],
+        "counts": counts[order],
+        "profiles": np.frombuffer(b"".join(profiles), np.uint8),
+        "profile_offsets": np.cumsum([0, *map(len, profiles)]),
+    }

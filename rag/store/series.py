@@ -1,0 +1,64 @@
+"""The writer's side of one index: segments appended in order, and merged as they pile up."""
+
+import logging
+import secrets
+import shutil
+from collections.abc import Callable, Sequence
+
+from rag.store.database import Database, SegmentEntry
+from rag.store.segment_files import DamagedSegmentError, Segment, read_segment, write_segment
+
+_log = logging.getLogger(__name__)
+
+SEGMENTS_FOLDER = "segments"
+# Each segment is at least this many times the next, so there are few and a thread is rewritten rarely.
+_GROWTH = 3
+
+
+class Series:
+    def __init__(self, database: Database, name: str, merge: Callable[[Sequence[Segment]], Segment]) -> None:
+        self._database, self._name, self._merge = database, name, merge
+        self._folder = database.folder / SEGMENTS_FOLDER
+        self._entries = [entry for entry in database.segments() if entry.series == name]
+        self.segments: list[Segment] = []
+        for position, entry in enumerate(self._entries):
+            try:
+                self.segments.append(read_segment(self._folder / entry.name, entry.checksum))
+            except DamagedSegmentError:
+                _log.warning("%s is damaged or missing; making it again.", self._folder / entry.name)
+                database.replace_segments(self._entries[position:], None)
+                del self._entries[position:]
+                break
+
+    @property
+    def revision(self) -> int:
+        return self._entries[-1].revision if self._entries else 0
+
+    def append(self, segment: Segment, revision: int) -> None:
+        self._replace_from(len(self._entries), segment, revision)
+        start, size = len(self.segments) - 1, len(segment["covered"])
+        while start and len(self.segments[start - 1]["covered"]) < _GROWTH * size:
+            start -= 1
+            size += len(self.segments[start]["covered"])
+        if start < len(self.segments) - 1:
+            self._replace_from(start, self._merge(self.segments[start:]), revision)
+
+    def _replace_from(self, start: int, segment: Segment, revision: int) -> None:
+        """The files come first and the commit last, so that a crash leaves at worst a stray folder."""
+        name = f"{self._name}-{secrets.token_hex(4)}"
+        try:
+            entry = SegmentEntry(name, self._name, revision, write_segment(self._folder / name, segment))
+            self._database.replace_segments(self._entries[start:], entry)
+            self._entries[start:] = [entry]
+            self.segments[start:] = [read_segment(self._folder / name, entry.checksum)]
+        finally:
+            delete_stray_segments(self._database)
+
+
+def delete_stray_segments(database: Database) -> None:
+    current = {entry.name for entry in database.segments()}
+    for pattern in ("keywords-*", "vectors-*"):
+        for folder in (database.folder / SEGMENTS_FOLDER).glob(pattern):
+            if folder.name not in current:
+                # Windows refuses while a reader has the files mapped; the next writer tries again.
+                shutil.rmtree(folder, ignore_errors=True)
