@@ -1,0 +1,34 @@
+"""The options that several commands share."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Index = Annotated[
+    Path | None,
+    typer.Option("--index", metavar="DIR", help="The index. Default: TRACEFIX_INDEX, else see `info`."),
+]
+Config = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="Settings in YAML.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+NoGuide = Annotated[bool, typer.Option("--no-guide", help="Leave out the built-in guide.")]
+# None without the option, "" for the config's model, else the model's name.
+Llm = Annotated[
+    str | None,
+    typer.Option("--llm", metavar="[MODEL]", help="Have an LLM write the answer: MODEL, or the config's."),
+]
+
+
+def fill_bare_llm(args: list[str]) -> list[str]:
+    """Typer has no optional values, so a `--llm` that no model follows becomes `--llm=`."""
+    end = args.index("--") if "--" in args else len(args)
+    return [
+        "--llm=" if arg == "--llm" and at < end and not _names_model([*args, "--"][at + 1]) else arg
+        for at, arg in enumerate(args)
+    ]
+
+
+def _names_model(arg: str) -> bool:
+    # Several words are the question, unless they name a folder. Path.is_dir would raise on a long one.
+    return not arg.startswith("-") and (len(arg.split()) == 1 or os.path.isdir(arg))  # noqa: PTH112
