@@ -9,6 +9,9 @@ from functools import cache
 from pathlib import Path
 from typing import Self
 
+from rag.answer.compose import compose
+from rag.answer.records import Answer
+from rag.answer.summary import Summary
 from rag.errors import TracefixError
 from rag.paste.parser import parse
 from rag.paste.records import Paste
@@ -49,8 +52,7 @@ class Retriever:
         until: date | str | None = None,
     ) -> list[Hit]:
         """The best k threads, however weak: `confidence` tells how far to trust each."""
-        filters = Filters(_names(site), _names(tag), _date(since), _date(until))
-        return self._searcher.search(_paste(text), k, filters)
+        return self._searcher.search(_paste(text), k, _filters(site, tag, since, until))
 
     def retrieve_many(
         self,
@@ -65,6 +67,28 @@ class Retriever:
         if isinstance(texts, str):
             raise TypeError("retrieve_many takes a list of texts; for one text use retrieve")
         return [self.retrieve(text, k, site=site, tag=tag, since=since, until=until) for text in texts]
+
+    def ask(
+        self,
+        text: Failure,
+        k: int = 5,
+        *,
+        llm: bool | str = False,
+        site: Names = (),
+        tag: Names = (),
+        since: date | str | None = None,
+        until: date | str | None = None,
+    ) -> Answer:
+        """The fix, quoted from the best k threads. `llm`, True or a model's name, adds a summary."""
+        paste = _paste(text)
+        hits = self._searcher.search(paste, k, _filters(site, tag, since, until))
+        quoted = compose(paste, hits, self._searcher.notices())
+        if not llm:
+            return quoted
+        settings = self._searcher.settings.llm
+        return Summary(
+            quoted, paste, replace(settings, model=llm) if isinstance(llm, str) else settings
+        ).finish()
 
 
 def retrieve(
@@ -83,6 +107,23 @@ def retrieve(
     return retriever.retrieve(text, k, site=site, tag=tag, since=since, until=until)
 
 
+def ask(
+    text: Failure,
+    k: int = 5,
+    *,
+    llm: bool | str = False,
+    index: StrPath | None = None,
+    guide: bool = True,
+    site: Names = (),
+    tag: Names = (),
+    since: date | str | None = None,
+    until: date | str | None = None,
+) -> Answer:
+    """`Retriever.ask` on the default index or on `index`, which is opened once."""
+    retriever = _opened(index_folder(index).resolve(), guide)
+    return retriever.ask(text, k, llm=llm, site=site, tag=tag, since=since, until=until)
+
+
 @cache
 def _opened(folder: Path, guide: bool) -> Retriever:
     return Retriever.open(folder, guide=guide)
@@ -94,6 +135,10 @@ def _paste(failure: Failure) -> Paste:
     if not isinstance(failure, str):
         raise TypeError(f"Expected a text or an exception, not {type(failure).__name__}")
     return parse(failure)
+
+
+def _filters(site: Names, tag: Names, since: date | str | None, until: date | str | None) -> Filters:
+    return Filters(_names(site), _names(tag), _date(since), _date(until))
 
 
 def _names(names: Names | None) -> Sequence[str]:
