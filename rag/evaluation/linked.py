@@ -1,0 +1,76 @@
+"""The linked set: a held-out thread must find the solved threads that people linked to in it."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from urllib.parse import urlsplit
+
+from rag.evaluation.asking import links_in, query_of, without_links
+from rag.evaluation.query_set import FIX, LINKED, QuerySet
+from rag.sources.links import thread_id_from_url
+from rag.sources.problem import Unreadable
+from rag.thread import Thread
+
+SAMPLE = 500
+
+_STACK_EXCHANGE_ANSWER = re.compile(r"/a/\d+")
+_BETWEEN_WORDS = r"[\W_]{1,9}"
+
+
+def linked_set(threads: Iterable[Thread], sample: int = SAMPLE, seed: int = 0) -> QuerySet:
+    solved, linking = _SolvedThreads(), []
+    for thread in threads:
+        if thread.solved:
+            solved.add(thread)
+        if not thread.is_note and any("://" in post.markdown for post in (thread.question, *thread.answers)):
+            linking.append(thread)
+    linking.sort(key=lambda thread: hashlib.sha256(f"{seed} {thread.id}".encode()).digest())
+    drawn = [(thread, targets) for thread in linking if (targets := solved.linked_from(thread))][:sample]
+    return QuerySet(
+        LINKED,
+        tuple(
+            query_of(thread, solved.hidden_in(thread.question.own_text), held_out=True) for thread, _ in drawn
+        ),
+        {thread.id: dict.fromkeys(targets, FIX) for thread, targets in drawn},
+    )
+
+
+class _SolvedThreads:
+    def __init__(self) -> None:
+        self._titles: dict[str, str] = {}
+        self._ids: dict[str | None, str] = {}
+
+    def add(self, thread: Thread) -> None:
+        self._titles[thread.id] = thread.title
+        urls = (thread.url, *(post.url for post in thread.answers if post.url))
+        self._ids.update((key, thread.id) for key in map(_key, urls) if key)
+
+    def linked_from(self, thread: Thread) -> list[str]:
+        urls = (url for post in (thread.question, *thread.answers) for url in links_in(post.markdown))
+        return sorted({target for target in map(self._at, urls) if target and target != thread.id})
+
+    def hidden_in(self, question: str) -> str:
+        """The question without its links, and without the titles that stand beside them."""
+        paragraphs = []
+        for paragraph in question.split("\n\n"):
+            targets = list(dict.fromkeys(filter(None, map(self._at, links_in(paragraph)))))
+            paragraph = without_links(paragraph, lambda url: self._at(url) is not None)
+            for target in targets:
+                if words := re.findall(r"[^\W_]+", self._titles[target]):
+                    paragraph = re.sub(rf"(?i)\b{_BETWEEN_WORDS.join(words)}\b", "", paragraph)
+            paragraphs.append(paragraph)
+        return "\n\n".join(paragraphs)
+
+    def _at(self, url: str) -> str | None:
+        return self._ids.get(_key(url))
+
+
+def _key(url: str) -> str | None:
+    """The same for all the addresses of a thread, or of a Stack Exchange answer, which names no thread."""
+    try:
+        parts = urlsplit(url)
+        if answer := _STACK_EXCHANGE_ANSWER.match(parts.path):
+            return f"{parts.hostname}{answer[0]}"
+        return thread_id_from_url(url)
+    except (ValueError, Unreadable):
+        return None

@@ -1,0 +1,80 @@
+"""The own-answer set: a question must find its accepted answer among answers alone."""
+
+import hashlib
+import heapq
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from rag.encoders.space import choose_encoder
+from rag.errors import TracefixError
+from rag.evaluation.asking import query_of, without_links
+from rag.evaluation.query_set import FIX, OWN_ANSWER, QuerySet
+from rag.ingest.indexing import Progress
+from rag.ingest.solution import find_solution
+from rag.ingest.writer import IndexWriter, no_progress
+from rag.settings import EncoderSettings
+from rag.store.database import Database
+from rag.store.reader import stored_space
+from rag.thread import Post, Thread
+
+SAMPLE = 500
+
+_WORD = re.compile(r"[^\W_]+")
+
+
+def own_answer_set(threads: Iterable[Thread], sample: int = SAMPLE, seed: int = 0) -> QuerySet:
+    """Drawn by a hash of the id, so the order of import is of no account and more threads change little."""
+    solved = (thread for thread in threads if thread.solved and not thread.is_note and _answer(thread))
+    drawn = heapq.nsmallest(sample, solved, key=lambda t: hashlib.sha256(f"{seed} {t.id}".encode()).digest())
+    queries = tuple(
+        query_of(thread, without_links(thread.question.own_text, lambda _: False), held_out=False)
+        for thread in drawn
+    )
+    return QuerySet(OWN_ANSWER, queries, {thread.id: {thread.id: FIX} for thread in drawn})
+
+
+@contextmanager
+def answers_index(
+    database: Database,
+    query_set: QuerySet,
+    encoder: EncoderSettings | None = None,
+    progress: Progress = no_progress,
+) -> Iterator[tuple[Path, EncoderSettings]]:
+    """A temporary index of the set's answers alone, and its encoder, which is that of `database`."""
+    encoder = choose_encoder(encoder, stored_space(database), database.folder)
+    thread_ids = dict.fromkeys(thread_id for grades in query_set.qrels.values() for thread_id in grades)
+    with TemporaryDirectory(prefix="tracefix-eval-", ignore_cleanup_errors=True) as folder:
+        with IndexWriter.open(Path(folder), encoder, progress) as writer:
+            writer.save(_answer_alone(database, thread_id) for thread_id in thread_ids)
+            writer.index()
+        yield Path(folder), encoder
+
+
+def _answer_alone(database: Database, thread_id: str) -> Thread:
+    thread = database.thread(thread_id)
+    if thread is None or not (answer := _answer(thread)):
+        raise TracefixError(
+            f"The own-answer set needs the answer of {thread_id}, which the index in {database.folder} lacks."
+        )
+    return Thread(thread.id, thread.url, "", Post(""), (Post(answer, accepted=True),))
+
+
+def _answer(thread: Thread) -> str:
+    """Without its quotes of the question, and its links to the thread, which spell out the title."""
+    if (solution := find_solution(thread)) is None:
+        return ""
+    answer = "\n\n".join(post.own_text for post in (solution.confirms, solution.post) if post)
+    address = thread.url.partition("://")[2].rstrip("/") + "/"
+    answer = without_links(answer, lambda url: address in re.sub(r"[?#]|$", "/", url))
+    if ">" not in answer:
+        return answer.strip()
+    asked = _words(f"{thread.title} {thread.question.markdown}")
+    lines = (line for line in answer.split("\n") if not (line.startswith(">") and _words(line) in asked))
+    return "\n".join(lines).strip()
+
+
+def _words(markdown: str) -> str:
+    return " ".join(_WORD.findall(markdown.lower()))
