@@ -1,15 +1,24 @@
 """Two copies of a thread become one that is at least as full and as new as either."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from difflib import SequenceMatcher
 
 from rag.thread import Post, Thread
 
 _WORD = re.compile(r"\w+")
-_COMPARED_WORDS = 200
+# A Stack Exchange dump knows its authors only by number.
+_NUMBERED_USER = re.compile(r"user-?\d+")
+_SIGNS: tuple[Callable[[Post], object], ...] = (
+    lambda post: post.number,
+    lambda post: post.url and (post.url, post.markdown),
+    lambda post: post.author and post.created and (post.author, post.created),
+    lambda post: post.url,
+    lambda post: (post.markdown,),
+)
+# The share of their words that two posts must have in common, and how much of it a mark on both stands for.
 _SAME_POST = 0.7
+_ACCEPTED_IN_BOTH = 0.5
 
 
 def merge(stored: Thread, incoming: Thread, *, complete: bool = False) -> Thread:
@@ -62,28 +71,22 @@ def _pair(old: Sequence[Post], new: Sequence[Post]) -> dict[int, int]:
     """Map positions in `old` to those of the same posts in `new`, by the surest sign that both have."""
     twins: dict[int, int] = {}
     free = dict(enumerate(new))
-    for sign in range(len(_signs(Post("")))):
-        known: dict[Hashable, list[int]] = {}
+    for sign in _SIGNS:
+        bearers: dict[object, list[int]] = {}
         for position, post in free.items():
-            known.setdefault(_signs(post)[sign], []).append(position)
+            bearers.setdefault(sign(post), []).append(position)
         for position, post in enumerate(old):
-            if position not in twins and (key := _signs(post)[sign]) is not None:
-                twin = next(
-                    (at for at in known.get(key, ()) if at in free and _may_match(post, free[at])), None
-                )
-                if twin is not None:
-                    twins[position] = twin
-                    del free[twin]
+            if position in twins or not (key := sign(post)):
+                continue
+            candidates = (at for at in bearers.get(key, ()) if at in free and _may_match(post, free[at]))
+            if (twin := next(candidates, None)) is not None:
+                twins[position] = twin
+                del free[twin]
     for position, post in enumerate(old):
         if position not in twins and (twin := _edited_twin(post, free)) is not None:
             twins[position] = twin
             del free[twin]
     return twins
-
-
-def _signs(post: Post) -> tuple[Hashable, ...]:
-    signed = (post.author, post.created) if post.author and post.created else None
-    return post.number, post.url and (post.url, post.markdown), signed, post.markdown, post.url
 
 
 def _may_match(one: Post, other: Post) -> bool:
@@ -92,10 +95,14 @@ def _may_match(one: Post, other: Post) -> bool:
     return not (one.created and other.created and one.created[:10] != other.created[:10])
 
 
+def _is_anonymous(post: Post) -> bool:
+    return post.number is None and not post.url and not post.created
+
+
 def _edited_twin(post: Post, free: dict[int, Post]) -> int | None:
-    """Find a post that has nothing but its text to be known by, although that was edited."""
+    """Find a post that one copy knows only by its text, and perhaps by its mark, although it was edited."""
     likeness = {
-        position: SequenceMatcher(None, _words(post), _words(other), autojunk=False).ratio()
+        position: _likeness(post, other)
         for position, other in free.items()
         if _may_match(post, other) and not (post.url and other.url) and not (post.created and other.created)
     }
@@ -103,19 +110,24 @@ def _edited_twin(post: Post, free: dict[int, Post]) -> int | None:
     return best if best is not None and likeness[best] >= _SAME_POST else None
 
 
-def _words(post: Post) -> list[str]:
-    return _WORD.findall(post.markdown[: 20 * _COMPARED_WORDS].lower())[:_COMPARED_WORDS]
+def _likeness(one: Post, other: Post) -> float:
+    words, other_words = (set(_WORD.findall(post.markdown.lower())) for post in (one, other))
+    shared = 2 * len(words & other_words) / max(len(words) + len(other_words), 1)
+    both_accepted = one.accepted and other.accepted and _is_anonymous(one) != _is_anonymous(other)
+    return shared + _ACCEPTED_IN_BOTH * both_accepted
 
 
 def _merge_post(old: Post, new: Post) -> Post:
-    """`new` is from the later copy, and wins unless `old` is dated later or `new` lacks the field."""
+    """`new` is from the later copy, and wins unless `old` is dated later or is the fuller."""
     accepted = old.accepted or new.accepted
     if _date(old) > _date(new):
         old, new = new, old
+    abridged = _date(old) == _date(new) and _is_abridged(new.markdown, old.markdown)
+    unnamed = not new.author or _NUMBERED_USER.fullmatch(new.author)
     return Post(
-        markdown=new.markdown or old.markdown,
+        markdown=old.markdown if abridged else new.markdown or old.markdown,
         url=new.url or old.url,
-        author=new.author or old.author,
+        author=(old.author if unnamed else None) or new.author,
         created=new.created or old.created,
         updated=new.updated or old.updated,
         license=new.license or old.license,
@@ -124,3 +136,8 @@ def _merge_post(old: Post, new: Post) -> Post:
         reply_to=new.reply_to or old.reply_to,
         accepted=accepted,
     )
+
+
+def _is_abridged(text: str, full: str) -> bool:
+    """Whether `text` is `full` cut short, or with its indentation lost, as a copy from a web page is."""
+    return len(text) < len(full) and "".join(full.split()).startswith("".join(text.split()).rstrip(".…`"))

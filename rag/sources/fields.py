@@ -1,10 +1,12 @@
 """Typed values out of a loosely typed record. A null or a blank counts as absent."""
 
 import re
+import reprlib
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
+from rag.sources import limits
 from rag.sources.problem import Unreadable
 from rag.text import printable
 
@@ -23,6 +25,11 @@ def text(record: Record, key: str) -> str:
 
 def line(record: Record, key: str) -> str | None:
     return " ".join(printable(text(record, key)).split()) or None
+
+
+def markdown(record: Record, key: str) -> str:
+    limits.check_post_length(value := text(record, key))
+    return printable(value).strip("\n").rstrip()
 
 
 def integer(record: Record, key: str) -> int | None:
@@ -84,4 +91,4 @@ def missing(key: str) -> Unreadable:
 
 
 def _invalid(key: str, value: object, expected: str) -> Unreadable:
-    return Unreadable("invalid field", f'"{key}" must be {expected}, not {value!r:.60}')
+    return Unreadable("invalid field", f'"{key}" must be {expected}, not {reprlib.repr(value)}')

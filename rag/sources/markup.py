@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from rag.sources import escaping
+from rag.sources import escaping, limits
 from rag.sources.links import web_url
 from rag.text import printable
 
@@ -25,13 +25,9 @@ _BACKTICKS = re.compile(r"`+")
 
 def to_markdown(html: str, base_url: str = "") -> str:
     """Convert a post. Links are resolved against `base_url`, and dropped unless they are http(s)."""
+    limits.check_html(html)
     body = LexborHTMLParser(f"<body>{printable(html)}").body
     return printable("\n\n".join(_Writer(base_url, 0).blocks_of(body))) if body else ""
-
-
-def text_to_markdown(text: str) -> str:
-    """Make plain text show as it is, line for line."""
-    return _paragraph(escaping.literal(printable(text)).replace("\n", _BREAK))
 
 
 class _Writer:
@@ -221,10 +217,8 @@ class _Writer:
             return
         width = max(map(len, rows))
         rows[:1] = [rows[0] + [""] * (width - len(rows[0])), ["---"] * width]
-        self._add("\n".join(f"| {' | '.join(cell.replace('|', _PIPE) for cell in row)} |" for row in rows))
-
-
-_PIPE = r"\|"
+        lines = (" | ".join(cell.replace("|", r"\|") for cell in row) for row in rows)
+        self._add("\n".join(f"| {line} |" for line in lines))
 
 
 def _paragraph(prepared: str) -> str:

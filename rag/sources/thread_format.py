@@ -5,7 +5,6 @@ from rag.sources.fields import Record
 from rag.sources.links import checked_id, thread_id_from_url, web_url
 from rag.sources.markup import to_markdown
 from rag.sources.problem import Unreadable
-from rag.text import printable
 from rag.thread import Post, Thread
 
 
@@ -18,16 +17,20 @@ def read_record(record: Record) -> Thread:
     url = web_url(fields.text(record, "url"))
     if url is None:
         raise Unreadable("invalid field", f'"url" must be an http(s) address, not {record["url"]!r:.60}')
+    return build_thread(record, _id(record, url), url)
+
+
+def build_thread(record: Record, thread_id: str, url: str) -> Thread:
     question = Post(
         markdown=_body(record, "question_", url),
-        url=url,
+        url=url or None,
         author=fields.line(record, "author"),
         created=fields.date(record, "created"),
         updated=fields.date(record, "updated"),
         license=fields.line(record, "license"),
     )
     return Thread(
-        id=_id(record, url),
+        id=thread_id,
         url=url,
         title=fields.line(record, "title") or "",
         question=question,
@@ -65,4 +68,4 @@ def _answer(record: Record, thread_url: str) -> Post:
 def _body(record: Record, prefix: str, url: str) -> str:
     if html := fields.text(record, f"{prefix}html"):
         return to_markdown(html, url)
-    return printable(fields.text(record, f"{prefix}markdown")).strip("\n").rstrip()
+    return fields.markdown(record, f"{prefix}markdown")
