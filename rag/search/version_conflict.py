@@ -1,0 +1,145 @@
+"""Install advice that is pinned to versions which cannot suit the machine in a paste.
+
+It goes by what the post says, not by its date: many posts have none, and most old advice is still good.
+"""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+from rag.paste.records import Paste
+
+Version = tuple[int, ...]
+
+
+class Build(NamedTuple):
+    cuda: Version
+    torch: Version
+
+
+# The first CUDA and PyTorch releases for each generation of GPU, by its lowest compute capability.
+_FIRST_BUILDS = {
+    100: Build((12, 8), (2, 7)),
+    90: Build((11, 8), (2, 0)),
+    80: Build((11, 0), (1, 7)),
+    75: Build((10, 0), (1, 0)),
+    70: Build((9, 0), (0, 3)),
+}
+# The first PyTorch with wheels for each Python 3.x.
+_FIRST_WHEELS = {14: (2, 9), 13: (2, 5), 12: (2, 2), 11: (1, 13), 10: (1, 11), 9: (1, 7), 8: (1, 4)}
+_CARDS = {
+    120: r"RTX ?50[5-9]0",
+    100: r"G?B[23]00",
+    90: r"G?H[12]00",
+    89: r"RTX ?40[5-9]0|L40S?",
+    86: r"RTX ?30[5-9]0|A[456]000",
+    80: r"A100",
+}
+_CARD = re.compile(rf"\b(?:{'|'.join(f'(?P<sm{sm}>{names})' for sm, names in _CARDS.items())})\b")
+_ONLY_IN_TORCH_2 = ("_wrapped_call_impl", "_engine_run_backward", "torch.OutOfMemoryError", "torch._inductor")
+_DRIVER = re.compile(r"too old \(found version (\d{1,2})0(\d)0\)")
+
+_ADVICE = re.compile(
+    r"\b(?:(?:re)?install(?:ing)?|(?:up|down)grad(?:e|ed|ing)|switch(?:ed|ing)? to|revert|roll back"
+    r"|(?:you (?:need|have) to|should|must|try|please) use)\b([^\n]{0,200})"
+)
+_END_OF_ADVICE = re.compile(r"[.!?] |, (?:but|which|as|since)\b")
+_NOT_A_MINIMUM = r"(?![\d.]{0,6}(?:\+(?![a-z])|,? (?:or|and) (?:newer|later|higher|above|up)))"
+_TORCH_PIN = re.compile(
+    rf"(?<![a-z_-])(?:py)?torch(?: version| to)?[ =v`-]{{1,4}}([0-2])\.(\d\d?+){_NOT_A_MINIMUM}"
+)
+_CUDA_PIN = re.compile(
+    rf"\bcuda(?:[ -]?toolkit)?(?: version| to)?[ =v`-]{{0,3}}(1[0-4]|[7-9])(?:\.(\d))?+(?!\d){_NOT_A_MINIMUM}"
+    r"|\bcu(?:da)?(1[0-4]|[7-9])(\d)\b"
+)
+
+
+def version_conflict(answer_markdown: str, paste: Paste) -> str | None:
+    """One plain sentence on why the answer's install advice is wrong for this user, if it is."""
+    torch, cuda = _pins(answer_markdown)
+    if not (torch or cuda):
+        return None
+    return (
+        _conflict_with_gpu(torch, cuda, paste) or _torch_conflict(torch, paste) or _cuda_conflict(cuda, paste)
+    )
+
+
+def first_build_for(capability: int) -> Build | None:
+    """The oldest build that runs on a GPU such as sm_120, given as 120."""
+    return next((build for lowest, build in _FIRST_BUILDS.items() if capability >= lowest), None)
+
+
+def dotted(version: Version) -> str:
+    return ".".join(map(str, version))
+
+
+@lru_cache(maxsize=1024)
+def _pins(markdown: str) -> tuple[Version, Version]:
+    """The newest PyTorch and CUDA that the post says to install; empty where it names none."""
+    torch: list[Version] = []
+    cuda: list[Version] = []
+    for found in _ADVICE.finditer(markdown.lower().replace("\\\n", " ")):
+        advice = _END_OF_ADVICE.split(found[1], maxsplit=1)[0]
+        torch += map(_version, _TORCH_PIN.findall(advice))
+        cuda += map(_version, _CUDA_PIN.findall(advice))
+    return max(torch, default=()), max(cuda, default=())
+
+
+def _conflict_with_gpu(torch: Version, cuda: Version, paste: Paste) -> str | None:
+    if gpu := paste.versions.get("gpu_arch"):
+        first = first_build_for(int(gpu.removeprefix("sm_")))
+    elif card := _CARD.search(paste.text):
+        gpu, first = card[0], first_build_for(int(str(card.lastgroup).removeprefix("sm")))
+    else:
+        return None
+    for name, pinned, needed in (
+        [("CUDA", cuda, first.cuda), ("PyTorch", torch, first.torch)] if first else []
+    ):
+        if _older(pinned, needed):
+            return (
+                f"It installs {name} {dotted(pinned)}, but your GPU ({gpu}) needs {dotted(needed)} or newer."
+            )
+    return None
+
+
+def _torch_conflict(pinned: Version, paste: Paste) -> str | None:
+    advice = f"It installs PyTorch {dotted(pinned)}"
+    installed = paste.versions.get("torch") or ("2" if any(s in paste.text for s in _ONLY_IN_TORCH_2) else "")
+    if _older(pinned, _version(installed.split("."))[:2]) and not _is_cuda_too_new(paste):
+        return f"{advice}, which is older than your PyTorch {installed}."
+    python = _version(paste.versions.get("python", "").split("."))
+    first = next((torch for minor, torch in _FIRST_WHEELS.items() if python >= (3, minor)), ())
+    if _older(pinned, first):
+        return f"{advice}, which has no build for your Python {dotted(python)}."
+    return None
+
+
+def _cuda_conflict(pinned: Version, paste: Paste) -> str | None:
+    advice = f"It installs CUDA {dotted(pinned)}"
+    if driver := _DRIVER.search(paste.text):
+        supported = _version(driver.groups())
+        # From CUDA 11 on, a driver runs every release of its major version.
+        too_new = _older(supported if supported < (11,) else supported[:1], pinned)
+        return f"{advice}, but your driver supports up to {dotted(supported)}." if too_new else None
+    installed = _version(paste.versions.get("cuda", "").split("."))
+    asked_for = paste.error is not None and f".so.{dotted(pinned)}" in paste.error.message
+    if _older(pinned, installed[:1]) and not asked_for and not _is_cuda_too_new(paste):
+        return f"{advice}, which is older than your CUDA {dotted(installed)}."
+    return None
+
+
+def _is_cuda_too_new(paste: Paste) -> bool:
+    """For an old driver or GPU, an older build is the remedy."""
+    gpu = paste.versions.get("gpu_arch")
+    old_gpu = gpu is not None and int(gpu.removeprefix("sm_")) < 75
+    return old_gpu or "too old" in paste.text or "driver version is insufficient" in paste.text
+
+
+def _older(one: Version, other: Version) -> bool:
+    """Compared as far as both go: "CUDA 12" may be 12.8."""
+    return one[: len(other)] < other[: len(one)]
+
+
+def _version(parts: Iterable[str]) -> Version:
+    return tuple(int(part) for part in parts if part.isdecimal())
