@@ -11,12 +11,16 @@ from typer.core import TyperCommand
 from rag.errors import TracefixError
 from rag.frontends import console
 from rag.frontends.commands.add import add
+from rag.frontends.commands.ask import ask
 from rag.frontends.commands.info import info
 from rag.frontends.commands.options import fill_bare_llm
 from rag.frontends.commands.rebuild import rebuild
 from rag.frontends.commands.remove import remove
+from rag.frontends.commands.show import show
 
 COMMANDS: dict[str, Callable[..., None]] = {
+    "ask": ask,
+    "show": show,
     "add": add,
     "info": info,
     "remove": remove,

@@ -1,5 +1,6 @@
 """Results go to standard output; failures, warnings and progress go to standard error."""
 
+import codecs
 import io
 import json
 import logging
@@ -13,6 +14,10 @@ from rag.text import printable
 
 if TYPE_CHECKING:
     from rag.ingest.indexing import Progress
+
+_STAND_IN = "tracefix-stand-in"
+_IN_ASCII = {"·": "-", "•": "-", "–": "-", "—": "-", "─": "-", "│": "|", "…": "...", "×": "x", "→": "->"}
+_IN_ASCII |= {"‘": "'", "’": "'", "“": '"', "”": '"', "\xa0": " "}
 
 
 def say(text: str = "", *, end: str = "\n") -> None:
@@ -44,6 +49,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def _stand_in(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    return _IN_ASCII.get(error.object[error.start], "?"), error.start + 1
+
+
 class _Remarks(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         remark(self.format(record))
@@ -52,9 +62,10 @@ class _Remarks(logging.Handler):
 @contextmanager
 def prepared() -> Iterator[None]:
     """Show the package's log, and let a console that lacks a character print a stand-in for it."""
+    codecs.register_error(_STAND_IN, _stand_in)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
+            stream.reconfigure(errors=_STAND_IN)
     log, handler = logging.getLogger("rag"), _Remarks()
     level, propagate = log.level, log.propagate
     log.addHandler(handler)

@@ -1,16 +1,16 @@
 """Takes threads out of an index, by whatever name a user has for them."""
 
 from collections.abc import Iterable
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 from rag.errors import TracefixError
 from rag.ingest.indexing import Progress
 from rag.ingest.writer import IndexWriter, no_progress
 from rag.settings import EncoderSettings
-from rag.sources.links import site_url, thread_id_from_url, web_url
-from rag.sources.problem import Unreadable
+from rag.sources.links import site_url
 from rag.store.database import Database
+from rag.store.lookup import named_thread
 from rag.store.reader import open_database
 from rag.thread import GUIDE_SITE
 
@@ -36,28 +36,10 @@ def remove(
 def _named(database: Database, name: str) -> list[str]:
     if name.partition("/")[0] == GUIDE_SITE:
         raise TracefixError("The guide is built in and cannot be removed. To ask without it: --no-guide")
-    site = (site_url(name) or "").partition("://")[2]
-    found = (
-        ([name] if database.thread(name) else [])
-        or database.thread_ids(name)
-        or _linked(database, name)
-        # An address with a query, such as example.org/?p=7, names a page and not its whole site.
-        or (database.thread_ids(site) if site and not {"?", "#"} & set(name) else [])
-    )
-    if not found:
-        raise TracefixError(f"The index has no thread or site called {name}. Nothing was removed.")
-    return found
-
-
-def _linked(database: Database, name: str) -> list[str]:
-    if (url := web_url(name)) is None:
-        return []
-    with suppress(Unreadable):
-        if thread := database.thread(thread_id_from_url(url)):
-            return [thread.id]
-    # Not every address tells its thread: stackoverflow.com/a/123 has only the answer's number.
-    return [
-        thread.id
-        for thread in database.threads()
-        if url == thread.url or any(url == post.url for post in thread.answers)
-    ]
+    if thread := named_thread(database, name):
+        return [thread.id]
+    # An address with a query, such as example.org/?p=7, names a page and not its whole site.
+    site = "" if {"?", "#"} & set(name) else (site_url(name) or "").partition("://")[2]
+    if found := database.thread_ids(name) or (site and database.thread_ids(site)):
+        return found
+    raise TracefixError(f"The index has no thread or site called {name}. Nothing was removed.")
