@@ -12,15 +12,21 @@ from rag.errors import TracefixError
 from rag.frontends import console
 from rag.frontends.commands.add import add
 from rag.frontends.commands.ask import ask
+from rag.frontends.commands.doctor import doctor
 from rag.frontends.commands.info import info
+from rag.frontends.commands.mcp import mcp
 from rag.frontends.commands.options import fill_bare_llm
 from rag.frontends.commands.rebuild import rebuild
 from rag.frontends.commands.remove import remove
+from rag.frontends.commands.run import run
 from rag.frontends.commands.show import show
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "ask": ask,
+    "run": run,
+    "doctor": doctor,
     "show": show,
+    "mcp": mcp,
     "add": add,
     "info": info,
     "remove": remove,

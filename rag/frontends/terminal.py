@@ -8,7 +8,6 @@ import os
 import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from os.path import commonprefix
 from typing import Self, TextIO
 
 from markdown_it import MarkdownIt
@@ -55,7 +54,8 @@ class Terminal:
                     write(self.stream, text[len(shown) :])
                 else:
                     # The piece changed the reading of what came before, so that line is shown again.
-                    write(self.stream, text[commonprefix([text, shown]).rfind("\n") :])
+                    differs = next((at for at, old in enumerate(shown) if text[at : at + 1] != old), 0)
+                    write(self.stream, text[text.rfind("\n", 0, differs) :])
                 shown = text
         finally:
             write(self.stream, "\n" if shown else "")

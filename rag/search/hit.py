@@ -1,7 +1,7 @@
 """One search result."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 # accepted: marked as the solution. unmarked: a likely solution that nobody marked.
 # guide: a built-in note. note: one of a team's own notes.
@@ -25,3 +25,23 @@ class Hit:
     @property
     def site(self) -> str:
         return self.thread_id.rpartition("/")[0]
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """One line in IPython, so that a list of hits can be read."""
+        printer.text(f"<Hit {self.confidence:.2f} {self.kind} {self.title!r} {self.url}>")
+
+    def _repr_html_(self) -> str:
+        """Not Markdown, in which a notebook would obey a post's own HTML."""
+        from html import escape
+
+        from markdown_it import MarkdownIt
+
+        title = escape(self.title)
+        if self.url.startswith(("https://", "http://")):
+            title = f'<a href="{escape(self.url)}">{title}</a>'
+        facts = [self.kind, self.site, self.author, (self.date or "")[:10], self.licence, self.why]
+        credit = escape(" · ".join(dict.fromkeys(filter(None, facts))))
+        post = MarkdownIt("js-default").disable("image").render(self.answer)
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><h4>{title}</h4><p><i>{credit}</i></p>{post}</div>'
+        )

@@ -1,0 +1,170 @@
+"""The reasons why CUDA does not work on a machine, each with its note in the guide."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rag.doctor.machine import Gpu, Machine, dotted, version_in
+from rag.doctor.nvidia import FIRST_DRIVER, first_cuda_for, oldest_card_for, runs_on
+
+_RELEASE = re.compile(r"\d+\.\d+\.\d+(?:\+(cpu|cu\d+))?")
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    title: str
+    explanation: str
+    note: str | None  # the slug of a note of the guide
+    error: str | None = None  # an error that no rule explains, to be looked up
+
+
+def diagnose(machine: Machine) -> list[Finding]:
+    """In the order in which to mend them."""
+    rules = (_import, _build, _driver, _hidden_devices, _kernels)
+    findings = [finding for rule in rules for finding in rule(machine)]
+    return [*(findings or _unexplained(machine)), *_torchvision(machine)]
+
+
+def requirements(machine: Machine) -> list[str]:
+    """Which builds the driver and the cards allow, for one who is about to choose."""
+    limits = []
+    if major := _driver_major(machine):
+        limits.append(f"Driver {machine.driver} runs builds for CUDA {major}.x or older.")
+    for gpu in dict.fromkeys(machine.gpus):
+        if gpu.capability and (first := first_cuda_for(gpu.capability)):
+            limits.append(f"The {gpu.name} needs a build for CUDA {dotted(first)} or newer.")
+        elif gpu.capability and (5, 0) <= gpu.capability < (7, 5):
+            limits.append(f"The {gpu.name} needs a build for CUDA 12.6 or older.")
+    return limits
+
+
+def _import(machine: Machine) -> Iterator[Finding]:
+    error = machine.torch_error
+    if error and error.endswith("No module named 'torch'"):
+        explanation = "Install it there, or give --python the Python that runs your program."
+        yield Finding("This Python has no PyTorch", explanation, "no-module-named-torch")
+    elif error:
+        yield Finding("PyTorch fails to import", "Until it does, nothing more can be checked.", None, error)
+
+
+def _build(machine: Machine) -> Iterator[Finding]:
+    if machine.build != "CPU":
+        return
+    if machine.apple_gpu:
+        remedy = 'A Mac has no CUDA, but its own GPU works: use the device "mps".'
+    elif machine.gpus or machine.driver:
+        remedy = " ".join(["Uninstall it and install a CUDA build.", *requirements(machine)])
+    elif machine.driver_error:
+        remedy = f"Nor was an NVIDIA GPU found ({machine.driver_error}), so a CUDA build alone will not help."
+    else:
+        remedy = "If the machine has an NVIDIA GPU, uninstall it and install a CUDA build."
+    explanation = f"PyTorch {machine.torch} was built without CUDA. {remedy}"
+    yield Finding("PyTorch is a CPU-only build", explanation, "torch-not-compiled-with-cuda")
+
+
+def _driver(machine: Machine) -> Iterator[Finding]:
+    cuda, major = machine.build_cuda, _driver_major(machine)
+    if machine.cuda_available or (machine.build and not cuda):
+        return
+    if cuda and major and cuda[0] > major:
+        needed = f"driver {FIRST_DRIVER[cuda[0]]} or newer" if cuda[0] in FIRST_DRIVER else "a newer driver"
+        yield Finding(
+            "The driver is too old for this build",
+            f"PyTorch is built for {machine.build}, which needs {needed}, and the driver is {machine.driver}. "
+            f"Update the driver, or install a build for CUDA {major}.x.",
+            "driver-too-old",
+        )
+    elif "driver on your system is too old" in (machine.cuda_error or ""):
+        explanation = f"Update the driver, or install a build for a CUDA older than {machine.build}."
+        yield Finding("The driver is too old for this build", explanation, "driver-too-old")
+    elif machine.driver_error and not machine.torch_error:
+        remedy = (
+            "The driver was updated while in use: reboot."
+            if "mismatch" in machine.driver_error
+            else "Install the driver; in a container or a cluster job, ask for a GPU."
+        )
+        yield Finding("No NVIDIA driver is working", f"{machine.driver_error}. {remedy}", "no-nvidia-driver")
+
+
+def _hidden_devices(machine: Machine) -> Iterator[Finding]:
+    if machine.visible_devices is None or machine.cuda_available:
+        return
+    # CUDA reads the list up to its first entry that names no device.
+    first = machine.visible_devices.partition(",")[0].strip()
+    numbered = re.fullmatch(r"\d{1,4}", first) and (not machine.gpus or int(first) < len(machine.gpus))
+    if not numbered and not first.startswith(("GPU-", "MIG-")):
+        yield Finding(
+            "The GPUs are hidden",
+            f'CUDA_VISIBLE_DEVICES is "{machine.visible_devices}", which leaves no device. '
+            "Unset it, or count the devices from 0.",
+            "no-cuda-gpus-available",
+        )
+
+
+def _kernels(machine: Machine) -> Iterator[Finding]:
+    for gpu in dict.fromkeys(machine.gpus):
+        tried = machine.kernel_ran and gpu == machine.gpus[0]
+        if not tried and (lack := _lack_of_kernels(machine, gpu)):
+            title = f"This build has no kernels for the {gpu.name}"
+            yield Finding(title, " ".join([lack, *requirements(machine)]), "gpu-architecture-not-supported")
+
+
+def _lack_of_kernels(machine: Machine, gpu: Gpu) -> str | None:
+    cuda, capability = machine.build_cuda, gpu.capability
+    if cuda is None or capability is None:
+        return None
+    card = f"The card has compute capability {dotted(capability)}"
+    if machine.architectures:
+        covered = any(runs_on(architecture, capability) for architecture in machine.architectures)
+        refused = "no kernel image" in (machine.cuda_error or "") and gpu == machine.gpus[0]
+        listed = ", ".join(machine.architectures)
+        return f"{card}, and the build has code for {listed}." if refused or not covered else None
+    if cuda < (first_cuda_for(capability) or cuda):
+        return f"{card}, which is newer than this build for {machine.build}."
+    if capability < (oldest := oldest_card_for(cuda, version_in(machine.torch) or (0, 0))):
+        return f"{card}, and PyTorch's own builds for {machine.build} start at {dotted(oldest)}."
+    return None
+
+
+def _torchvision(machine: Machine) -> Iterator[Finding]:
+    if machine.torchvision_ran:
+        return
+    remedy = "Uninstall both and install them with one command."
+    if mismatch := _torchvision_mismatch(machine.torch or "", machine.torchvision or ""):
+        yield Finding("torchvision does not match PyTorch", f"{mismatch} {remedy}", "torchvision-mismatch")
+    elif error := machine.torchvision_error:
+        yield Finding("torchvision fails to load", f"{error.rstrip('.')}. {remedy}", "torchvision-mismatch")
+
+
+def _torchvision_mismatch(torch: str, vision: str) -> str | None:
+    # Nightly builds and vendors' builds are numbered in their own ways.
+    releases = _RELEASE.fullmatch(torch), _RELEASE.fullmatch(vision)
+    if not (releases[0] and releases[1] and (version := version_in(torch))):
+        return None
+    if (1, 4) <= version < (3, 0):
+        paired = (0, version[1] + (15 if version[0] == 2 else 1))
+        if version_in(vision) != paired:
+            return f"PyTorch {torch} goes with torchvision {dotted(paired)}, and {vision} is installed."
+    builds = releases[0][1], releases[1][1]
+    if builds[0] and builds[1] and builds[0][:4] != builds[1][:4]:
+        return f"PyTorch {torch} and torchvision {vision} come from different builds."
+    return None
+
+
+def _unexplained(machine: Machine) -> Iterator[Finding]:
+    if machine.cuda_error:
+        title = "CUDA fails when it is used" if machine.cuda_available else "CUDA does not start"
+        yield Finding(title, "The versions fit together.", "cuda-is-not-available", machine.cuda_error)
+    elif machine.cuda_available is False:
+        explanation = (
+            "The versions do not show why. Check CUDA_VISIBLE_DEVICES, and run tracefix doctor there."
+        )
+        yield Finding("CUDA is not available", explanation, "cuda-is-not-available")
+
+
+def _driver_major(machine: Machine) -> int | None:
+    """The newest major release of CUDA that the driver runs."""
+    if stated := version_in(machine.driver_cuda):
+        return stated[0]
+    driver = version_in(machine.driver)
+    return next((major for major, first in FIRST_DRIVER.items() if driver and driver[0] >= first), None)

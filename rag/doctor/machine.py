@@ -1,0 +1,47 @@
+"""What is known of a machine and its PyTorch. None means that it is not known."""
+
+import re
+from dataclasses import dataclass
+
+Version = tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Gpu:
+    name: str
+    capability: Version | None
+
+
+@dataclass(frozen=True, slots=True)
+class Machine:
+    python: str | None = None
+    torch: str | None = None
+    torch_error: str | None = None
+    build: str | None = None  # "CUDA 12.8", "ROCm 6.4" or "CPU"
+    architectures: tuple[str, ...] = ()  # those that the build has code for: "sm_90", "compute_90"
+    cuda_available: bool | None = None
+    cuda_error: str | None = None
+    kernel_ran: bool = False
+    apple_gpu: bool = False
+    visible_devices: str | None = None
+    torchvision: str | None = None
+    torchvision_error: str | None = None
+    torchvision_ran: bool = False
+    gpus: tuple[Gpu, ...] = ()
+    driver: str | None = None
+    driver_cuda: str | None = None  # the newest CUDA that the driver supports
+    driver_error: str | None = None
+
+    @property
+    def build_cuda(self) -> Version | None:
+        return version_in(self.build) if self.build and self.build.startswith("CUDA") else None
+
+
+def version_in(text: str | None) -> Version | None:
+    """The major and minor number."""
+    found = re.search(r"(\d{1,4})\.(\d{1,4})", text or "")
+    return (int(found[1]), int(found[2])) if found else None
+
+
+def dotted(version: Version) -> str:
+    return ".".join(map(str, version))

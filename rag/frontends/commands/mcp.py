@@ -1,0 +1,15 @@
+"""tracefix mcp"""
+
+from rag.frontends.commands.options import Config, Index, NoGuide
+from rag.settings import Settings, index_folder
+
+
+def mcp(no_guide: NoGuide = False, index: Index = None, config: Config = None) -> None:
+    """Give coding agents a search tool.
+
+    It speaks the Model Context Protocol over standard input and output.
+    """
+    from rag.frontends.mcp_server import mcp_server
+
+    Settings.load(config)
+    mcp_server(index_folder(index), config, guide=False if no_guide else None).run("stdio")

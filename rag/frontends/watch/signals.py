@@ -1,0 +1,88 @@
+"""Gives the program each signal once.
+
+It shares our process group, so it gets Ctrl-C, or a signal to the whole job, without our help, and a second
+one could break off its clean-up. A signal to our own id has to be passed on. A handler cannot tell which it
+got, so a witness process in the group is asked whether it got one too.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+_STOPPING = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
+_OTHERS = ("SIGUSR1", "SIGUSR2", "SIGALRM")
+_WITNESS = """
+import os, signal
+while asked := os.read(0, 1):
+    pending = asked[0] in signal.sigpending()
+    if pending:
+        signal.sigwait(asked)
+    os.write(1, bytes([pending]))
+"""
+
+
+@contextmanager
+def relayed(send: Callable[[int], None], resize: Callable[[], None]) -> Iterator[list[int]]:
+    """Yields the signals, as they come, by which someone has asked the program to stop."""
+    stops: list[int] = []
+    names = {getattr(signal, name): name for name in _STOPPING + _OTHERS if hasattr(signal, name)}
+    # The program inherits a signal that is ignored, as under nohup, unless we handle it.
+    numbers = [number for number in names if signal.getsignal(number) != signal.SIG_IGN]
+
+    def relay(number: int, _frame: object) -> None:
+        if names[number] in _STOPPING:
+            stops.append(number)
+        if not reached_all(number):
+            send(number)
+
+    def resized(number: int, _frame: object) -> None:
+        resize()
+        send(number)
+
+    with ExitStack() as stack:
+        reached_all = stack.enter_context(_witness(numbers))
+        for number in numbers:
+            stack.callback(signal.signal, number, signal.signal(number, relay))
+        if sys.platform != "win32":
+            stack.callback(signal.signal, signal.SIGWINCH, signal.signal(signal.SIGWINCH, resized))
+        yield stops
+
+
+def exit_like(code: int) -> None:
+    """End as the program did. A shell stops its loop for a death by Ctrl-C, but not for the code 130."""
+    if code < 0 and sys.platform != "win32":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # ours would replace the program's core dump
+        with suppress(OSError):
+            signal.signal(-code, signal.SIG_DFL)
+        os.kill(os.getpid(), -code)
+    # Windows reports codes such as 0xC0000005 unsigned, and takes them signed.
+    sys.exit(128 - code if code < 0 else code - 2**32 if code >= 2**31 else code)
+
+
+@contextmanager
+def _witness(numbers: list[int]) -> Iterator[Callable[[int], bool]]:
+    if sys.platform == "win32":
+        yield lambda number: True  # a console tells all its processes
+        return
+    # The witness inherits the mask, so its signals stay pending.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, numbers)
+    try:
+        command = [sys.executable, "-I", "-S", "-c", _WITNESS]
+        witness = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    def reached_all(number: int) -> bool:
+        assert witness.stdin and witness.stdout
+        with suppress(OSError):
+            witness.stdin.write(bytes([number]))
+            return bool(witness.stdout.read(1) == b"\x01")
+        return False
+
+    with witness:
+        yield reached_all
