@@ -1,17 +1,14 @@
 """The linked set: a held-out thread must find the solved threads that people linked to in it."""
 
-import hashlib
 import re
 from collections.abc import Iterable
 from urllib.parse import urlsplit
 
 from rag.evaluation.asking import links_in, query_of, without_links
-from rag.evaluation.query_set import FIX, LINKED, QuerySet
+from rag.evaluation.query_set import FIX, LINKED, SAMPLE, QuerySet, lot
 from rag.sources.links import thread_id_from_url
 from rag.sources.problem import Unreadable
 from rag.thread import Thread
-
-SAMPLE = 500
 
 _STACK_EXCHANGE_ANSWER = re.compile(r"/a/\d+")
 _BETWEEN_WORDS = r"[\W_]{1,9}"
@@ -24,7 +21,7 @@ def linked_set(threads: Iterable[Thread], sample: int = SAMPLE, seed: int = 0) -
             solved.add(thread)
         if not thread.is_note and any("://" in post.markdown for post in (thread.question, *thread.answers)):
             linking.append(thread)
-    linking.sort(key=lambda thread: hashlib.sha256(f"{seed} {thread.id}".encode()).digest())
+    linking.sort(key=lambda thread: lot(thread.id, seed))
     drawn = [(thread, targets) for thread in linking if (targets := solved.linked_from(thread))][:sample]
     return QuerySet(
         LINKED,

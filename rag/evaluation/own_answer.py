@@ -1,6 +1,5 @@
 """The own-answer set: a question must find its accepted answer among answers alone."""
 
-import hashlib
 import heapq
 import re
 from collections.abc import Iterable, Iterator
@@ -11,7 +10,7 @@ from tempfile import TemporaryDirectory
 from rag.encoders.space import choose_encoder
 from rag.errors import TracefixError
 from rag.evaluation.asking import query_of, without_links
-from rag.evaluation.query_set import FIX, OWN_ANSWER, QuerySet
+from rag.evaluation.query_set import FIX, OWN_ANSWER, SAMPLE, QuerySet, lot
 from rag.ingest.indexing import Progress
 from rag.ingest.solution import find_solution
 from rag.ingest.writer import IndexWriter, no_progress
@@ -20,15 +19,12 @@ from rag.store.database import Database
 from rag.store.reader import stored_space
 from rag.thread import Post, Thread
 
-SAMPLE = 500
-
 _WORD = re.compile(r"[^\W_]+")
 
 
 def own_answer_set(threads: Iterable[Thread], sample: int = SAMPLE, seed: int = 0) -> QuerySet:
-    """Drawn by a hash of the id, so the order of import is of no account and more threads change little."""
     solved = (thread for thread in threads if thread.solved and not thread.is_note and _answer(thread))
-    drawn = heapq.nsmallest(sample, solved, key=lambda t: hashlib.sha256(f"{seed} {t.id}".encode()).digest())
+    drawn = heapq.nsmallest(sample, solved, key=lambda thread: lot(thread.id, seed))
     queries = tuple(
         query_of(thread, without_links(thread.question.own_text, lambda _: False), held_out=False)
         for thread in drawn

@@ -1,5 +1,6 @@
 """Queries and the grades of their results."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,6 +9,8 @@ from typing import Self
 OWN_ANSWER = "own-answer"
 LINKED = "linked"
 JUDGED = "judged"
+
+SAMPLE = 500
 
 # The grade of a thread that holds the fix. 1 is the same problem without the fix, and 0 another problem.
 FIX = 2
@@ -55,3 +58,8 @@ class QuerySet:
 
     def _best_grade(self, query: Query) -> int:
         return max(self.qrels.get(query.id, {}).values(), default=0)
+
+
+def lot(thread_id: str, seed: int) -> bytes:
+    """A thread's place in a draw: the order of import is of no account, and more threads change little."""
+    return hashlib.sha256(f"{seed} {thread_id}".encode()).digest()

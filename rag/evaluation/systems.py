@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from rag.evaluation.metrics import DEPTH
 from rag.evaluation.query_set import Query, QuerySet
 from rag.ingest.indexing import Progress
 from rag.ingest.writer import no_progress
@@ -17,7 +18,6 @@ from rag.store.segment_files import Array
 
 PRODUCT = "tracefix"
 FAISS_ALONE = "faiss-alone"
-DEPTH = 10
 
 _PAGE = 256
 
@@ -28,6 +28,7 @@ class Ranking:
     confidences: Sequence[float] = ()  # of the systems that have them
 
 
+Search = Callable[[str, int], Sequence[str]]  # the ids of the best k threads for a text
 System = Callable[[Query], Ranking]
 Run = Mapping[str, Ranking]  # by query id
 
@@ -40,7 +41,7 @@ def run(name: str, system: System, query_set: QuerySet, progress: Progress = no_
     return rankings
 
 
-def baseline(search: Callable[[str, int], Sequence[str]]) -> System:
+def baseline(search: Search) -> System:
     """A search that scores each thread on its own, so the held-out one can be dropped afterwards."""
 
     def system(query: Query) -> Ranking:

@@ -1,0 +1,129 @@
+"""Sets on disk: a file of queries and files of grades."""
+
+import json
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from itertools import count, takewhile
+from pathlib import Path
+
+from rag.errors import TracefixError
+from rag.evaluation.query_set import JUDGED, LINKED, OWN_ANSWER, Query, QuerySet
+from rag.evaluation.records import Record, is_json, json_values, named_fields, read_text, table_records
+from rag.evaluation.trec import format_qrels, read_qrels, token
+from rag.text import printable
+
+_log = logging.getLogger(__name__)
+
+SET_FILE = "set.json"
+
+_QUERIES_FILE = "queries.jsonl"
+_NO_KIND = "other"
+_NAMES = {
+    "id": ("id", "queryid", "qid", "topicid"),
+    "text": ("text", "query", "querytext", "question"),
+    "kind": ("kind", "category", "type"),
+    "held_out": ("heldout",),
+}
+
+
+def read_set(queries_file: Path, qrels_files: Sequence[Path]) -> QuerySet:
+    queries = read_queries(queries_file)
+    known = {query.id for query in queries}
+    first, *extra = graded = [read_qrels(path) for path in qrels_files]
+    query_set = QuerySet(JUDGED, queries, first, tuple(extra))
+    if not query_set.answerable:
+        raise TracefixError(
+            f"{qrels_files[0]} gives no query of {queries_file} a right result. Do the ids agree?"
+        )
+    for path, qrels in zip(qrels_files, graded, strict=True):
+        if unknown := [query_id for query_id in qrels if query_id not in known]:
+            message = "%s grades queries that %s lacks: %d, such as %s."
+            _log.warning(message, path, queries_file, len(unknown), unknown[0])
+    return query_set
+
+
+def read_queries(path: Path) -> tuple[Query, ...]:
+    queries: dict[str, Query] = {}
+    for record in _records(read_text(path), path):
+        query = _query(record)
+        if queries.setdefault(query.id, query) != query:
+            raise TracefixError(f"{record.where}: the id {query.id} was given to another query above.")
+    if not queries:
+        raise TracefixError(f"{path} holds no queries.")
+    return tuple(queries.values())
+
+
+def load_set(folder: Path) -> QuerySet:
+    """A saved set, or any folder with queries.jsonl and qrels.txt."""
+    first, extra = _qrels_file(folder, 1), takewhile(Path.is_file, (_qrels_file(folder, n) for n in count(2)))
+    query_set = read_set(folder / _QUERIES_FILE, [first, *extra])
+    if not (path := folder / SET_FILE).is_file():
+        return query_set
+    match [value for _, value in json_values(read_text(path), path)]:
+        case [{"name": name}] if name in (OWN_ANSWER, LINKED, JUDGED):
+            return replace(query_set, name=name)
+    raise TracefixError(f'{path} must give a "name" of {OWN_ANSWER}, {LINKED} or {JUDGED}.')
+
+
+def save_set(query_set: QuerySet, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / SET_FILE).write_text(json.dumps({"name": query_set.name}) + "\n", "utf-8")
+    lines = (json.dumps(asdict(query)) + "\n" for query in query_set.queries)
+    (folder / _QUERIES_FILE).write_text("".join(lines), "utf-8")
+    files = (query_set.qrels, *query_set.extra_qrels)
+    for number, qrels in enumerate(files, start=1):
+        _qrels_file(folder, number).write_text(format_qrels(qrels), "utf-8")
+    for stale in takewhile(Path.is_file, (_qrels_file(folder, n) for n in count(len(files) + 1))):
+        stale.unlink()
+
+
+def _qrels_file(folder: Path, number: int) -> Path:
+    return folder / ("qrels.txt" if number == 1 else f"qrels-{number}.txt")
+
+
+def _records(text: str, path: Path) -> Iterator[Record]:
+    if is_json(text):
+        for where, value in json_values(text, path):
+            yield from _json_records(where, value)
+    elif (records := table_records(text, path, _NAMES, {"id", "text"})) is not None:
+        yield from records
+    else:
+        yield from _headless_records(text, path)
+
+
+def _json_records(where: str, value: object) -> Iterator[Record]:
+    if not isinstance(value, dict):
+        raise TracefixError(f"{where} is not an object with an id and a text.")
+    if isinstance(wrapped := value.get("queries"), list):
+        for number, item in enumerate(wrapped, start=1):
+            yield from _json_records(f"{where}, query {number}", item)
+    elif fields := named_fields(value, _NAMES):
+        yield Record(where, fields)
+    else:
+        yield from (Record(where, {"id": name, "text": text}) for name, text in value.items())
+
+
+def _headless_records(text: str, path: Path) -> Iterator[Record]:
+    for number, line in enumerate(text.split("\n"), start=1):
+        if line.count("\t") == 1:
+            yield Record(f"{path}, line {number}", dict(zip(("id", "text"), line.split("\t"), strict=True)))
+        elif line.strip():
+            raise TracefixError(
+                f"{path}, line {number}: expected JSON Lines, a table whose header names an id and a text, "
+                "or lines of an id, a tab and a text."
+            )
+
+
+def _query(record: Record) -> Query:
+    where, fields = record
+    if not isinstance(fields.get("id"), str | int) or not (query_id := _label(fields["id"])):
+        raise TracefixError(f"{where} has no id.")
+    if not isinstance(text := fields.get("text"), str) or not text.strip():
+        raise TracefixError(f"{where}: the query {query_id} has no text.")
+    kind, held_out = _label(fields.get("kind", "")), _label(fields.get("held_out", ""))
+    return Query(token(query_id), kind or _NO_KIND, text, held_out or None)
+
+
+def _label(value: object) -> str:
+    return " ".join(printable(str(value)).split())
