@@ -1,5 +1,7 @@
 """How a source is named, so that a note is never taken for a forum post."""
 
+import shlex
+
 from rag.answer.markdown import code_span, link, plain
 from rag.search.hit import Hit, Kind
 from rag.search.levels import Level
@@ -31,8 +33,12 @@ def credit(hit: Hit) -> str:
         details = [tested_line(hit)]
     parts = [KIND_LABELS[hit.kind], *(plain(shortened(detail, _MAX_NAME)) for detail in details if detail)]
     if hit.kind in ("guide", "note"):
-        parts.append(code_span(f"tracefix show {hit.thread_id}"))
+        parts.append(_show_command(hit))
     return " · ".join(parts)
+
+
+def short_credit(hit: Hit) -> str:
+    return f"guide: {_show_command(hit)}" if hit.kind == "guide" else KIND_LABELS[hit.kind]
 
 
 def tested_line(hit: Hit) -> str | None:
@@ -42,3 +48,7 @@ def tested_line(hit: Hit) -> str | None:
 
 def shortened(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[:limit].rsplit(' ', 1)[0]} …"
+
+
+def _show_command(hit: Hit) -> str:
+    return code_span(f"tracefix show {shlex.quote(hit.thread_id)}")

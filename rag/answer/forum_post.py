@@ -1,0 +1,56 @@
+"""A question to post on a forum when nothing was found."""
+
+import re
+
+from rag.answer.credit import shortened
+from rag.answer.markdown import code_block
+from rag.answer.redaction import redacted
+from rag.paste.records import Error, Frame, Paste
+
+_VERSION_NAMES = {"torch": "PyTorch", "cuda": "CUDA", "python": "Python", "gpu_arch": "GPU"}
+_INSTALLED = re.compile(r"(?:site|dist)-packages[/\\]")
+_USER_FRAMES, _LIBRARY_FRAMES = 4, 2
+_MAX_QUESTION = 600
+_MAX_CODE = 200
+
+
+def forum_post(paste: Paste) -> str:
+    """Markdown to copy, with the error and versions, and nothing that names the user."""
+    error = paste.error
+    # Cutting comes after redacting, or half a secret would no longer be recognised.
+    title = redacted(error.line if error else paste.text[: 4 * _MAX_QUESTION], paste.text)
+    if error:
+        body = code_block(redacted(_traceback(error), paste.text), "text")
+    else:
+        body = shortened(title, _MAX_QUESTION)
+    versions = [
+        f"{name} {paste.versions[key]}" for key, name in _VERSION_NAMES.items() if key in paste.versions
+    ]
+    if "torch" not in paste.versions:
+        versions.append("(add the output of `python -m torch.utils.collect_env`)")
+    return "\n\n".join(
+        [
+            f"Title: {shortened(' '.join(title.split()), 100)}",
+            body,
+            "To reproduce: (add the shortest program that fails)",
+            f"Versions: {', '.join(versions)}",
+        ]
+    )
+
+
+def file_name(frame: Frame) -> str:
+    """Without the folders, which tell about the user and not about the error."""
+    parts = _INSTALLED.split(frame.file)
+    return parts[-1] if len(parts) > 1 else re.split(r"[/\\]", frame.file)[-1]
+
+
+def _traceback(error: Error) -> str:
+    telling = {*error.user_frames[-_USER_FRAMES:], *error.frames[-_LIBRARY_FRAMES:]}
+    lines = ["Traceback (most recent call last, shortened):"] if telling else []
+    for frame in dict.fromkeys(frame for frame in error.frames if frame in telling):
+        place = [f'  File "{file_name(frame)}"', frame.line and f"line {frame.line}"]
+        place.append(frame.function and f"in {frame.function}")
+        lines.append(", ".join(str(part) for part in place if part))
+        if 0 < len(frame.code) <= _MAX_CODE:
+            lines.append(f"    {frame.code}")
+    return "\n".join([*lines, error.line])
