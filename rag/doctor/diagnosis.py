@@ -55,7 +55,7 @@ def _build(machine: Machine) -> Iterator[Finding]:
     elif machine.gpus or machine.driver:
         remedy = " ".join(["Uninstall it and install a CUDA build.", *requirements(machine)])
     elif machine.driver_error:
-        remedy = f"Nor was an NVIDIA GPU found ({machine.driver_error}), so a CUDA build alone will not help."
+        remedy = "No working NVIDIA driver was found either, so a CUDA build alone will not help."
     else:
         remedy = "If the machine has an NVIDIA GPU, uninstall it and install a CUDA build."
     explanation = f"PyTorch {machine.torch} was built without CUDA. {remedy}"
@@ -70,7 +70,7 @@ def _driver(machine: Machine) -> Iterator[Finding]:
         needed = f"driver {FIRST_DRIVER[cuda[0]]} or newer" if cuda[0] in FIRST_DRIVER else "a newer driver"
         yield Finding(
             "The driver is too old for this build",
-            f"PyTorch is built for {machine.build}, which needs {needed}, and the driver is {machine.driver}. "
+            f"A build for {machine.build} needs {needed}, and the driver is {machine.driver}. "
             f"Update the driver, or install a build for CUDA {major}.x.",
             "driver-too-old",
         )

@@ -1,25 +1,24 @@
-"""The `tracefix` command: its list of subcommands, and how each of them fails."""
+"""The `tracefix` command and its list of subcommands."""
 
+import atexit
+import gc
 import sys
-import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand
 
-from rag.errors import TracefixError
-from rag.frontends import console
 from rag.frontends.commands.add import add
 from rag.frontends.commands.ask import ask
+from rag.frontends.commands.base import AskCommand, Command
 from rag.frontends.commands.doctor import doctor
 from rag.frontends.commands.info import info
 from rag.frontends.commands.mcp import mcp
-from rag.frontends.commands.options import fill_bare_llm
 from rag.frontends.commands.rebuild import rebuild
 from rag.frontends.commands.remove import remove
 from rag.frontends.commands.run import run
 from rag.frontends.commands.show import show
+from rag.frontends.console import prepared, say
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "ask": ask,
@@ -32,23 +31,36 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "remove": remove,
     "rebuild": rebuild,
 }
-
-# Python and Typer exit with 1 on a failure, and here 1 means that no answer was found.
-FAILED = 2
+_HELP: dict[str, Any] = {"help_option_names": ["-h", "--help"]}
 
 
 def main(args: Sequence[str] | None = None) -> None:
     """Run one command and exit."""
-    with console.prepared():
-        typer.main.get_command(application()).main(sys.argv[1:] if args is None else args, "tracefix")
+    args = sys.argv[1:] if args is None else args
+    # Looking for garbage while libraries load, and again at exit, takes a tenth of an answer's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    with prepared():
+        if args and args[0] in COMMANDS:
+            # Alone, it starts without the work of describing all the others.
+            alone = _with_commands(typer.Typer(add_completion=False, rich_markup_mode=None), [args[0]])
+            typer.main.get_command(alone).main(args[1:], f"tracefix {args[0]}")
+        else:
+            typer.main.get_command(application()).main(args, "tracefix")
 
 
 def application() -> typer.Typer:
-    app = typer.Typer(callback=_tracefix, no_args_is_help=True, rich_markup_mode=None)
-    for name, command in COMMANDS.items():
+    app = typer.Typer(callback=_tracefix, no_args_is_help=True, rich_markup_mode=None, context_settings=_HELP)
+    return _with_commands(app, COMMANDS)
+
+
+def _with_commands(app: typer.Typer, names: Iterable[str]) -> typer.Typer:
+    for name in names:
         # The options that follow the program given to `run` are that program's.
-        settings = {"allow_interspersed_args": name != "run", "help_option_names": ["-h", "--help"]}
-        app.command(name, cls=_Command, context_settings=settings)(command)
+        settings = _HELP | {"allow_interspersed_args": name != "run"}
+        app.command(name, cls=AskCommand if name == "ask" else Command, context_settings=settings)(
+            COMMANDS[name]
+        )
     return app
 
 
@@ -56,7 +68,7 @@ def _print_version(wanted: bool) -> None:
     if wanted:
         from importlib.metadata import version
 
-        console.say(f"tracefix {version('tracefix')}")
+        say(f"tracefix {version('tracefix')}")
         raise typer.Exit
 
 
@@ -66,22 +78,3 @@ def _tracefix(
     ] = False,
 ) -> None:
     """Paste a PyTorch or CUDA error; get the fix that worked for others."""
-
-
-class _Command(TyperCommand):
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        takes_llm = any("--llm" in parameter.opts for parameter in self.params)
-        return super().parse_args(ctx, fill_bare_llm(args) if takes_llm else args)
-
-    def invoke(self, ctx: Any) -> Any:
-        try:
-            return super().invoke(ctx)
-        except (typer.Exit, typer.BadParameter):
-            raise
-        except (TracefixError, OSError) as error:
-            console.remark(f"tracefix: {' '.join(str(error).splitlines())}")
-        except MemoryError:
-            console.remark("tracefix: Out of memory.")
-        except Exception:
-            console.remark(f"{traceback.format_exc()}tracefix: This failure is a bug. Please report it.")
-        raise typer.Exit(FAILED)

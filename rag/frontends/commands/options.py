@@ -8,7 +8,7 @@ import typer
 
 Index = Annotated[
     Path | None,
-    typer.Option("--index", metavar="DIR", help="The index. Default: TRACEFIX_INDEX, else see `info`."),
+    typer.Option("--index", metavar="DIR", help="The index, if not the default one."),
 ]
 Config = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="Settings in YAML.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]

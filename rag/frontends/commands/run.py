@@ -20,8 +20,9 @@ if TYPE_CHECKING:
 _CANNOT_START, _NOT_FOUND, _BY_SIGNAL = 126, 127, 128
 _INTERRUPT, _KILL, _BROKEN_PIPE = 2, 9, 13
 _KILLED = (
-    "No program can catch signal 9, so there is no traceback. Unless someone ran `kill -9`, it is nearly always "
-    "the kernel or the job scheduler, when main memory (not the GPU's) runs out. `dmesg` or `sacct` will tell."
+    "No program can catch signal 9, so there is no traceback. Unless someone ran `kill -9`, it usually comes "
+    "from the kernel or the job scheduler, when main memory (not the GPU's) runs out. "
+    "`dmesg` or `sacct` will tell."
 )
 
 

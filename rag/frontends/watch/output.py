@@ -14,7 +14,7 @@ _TICK_SECONDS = 0.01
 
 
 class Tap(Thread):
-    """The program writes to `inlet`. That is a terminal if the destination is one, so it keeps its colours."""
+    """The program writes to `inlet`. It is a terminal if the destination is, to keep colours and bars."""
 
     def __init__(self, destination: int, keep: Callable[[bytes], None]) -> None:
         super().__init__(daemon=True)
