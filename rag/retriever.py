@@ -11,7 +11,6 @@ from typing import Self
 
 from rag.answer.compose import compose
 from rag.answer.records import Answer
-from rag.answer.summary import Summary
 from rag.errors import TracefixError
 from rag.paste.parser import parse
 from rag.paste.records import Paste
@@ -85,6 +84,8 @@ class Retriever:
         quoted = compose(paste, hits, self._searcher.notices())
         if not llm:
             return quoted
+        from rag.answer.summary import Summary  # Most questions are asked without it.
+
         settings = self._searcher.settings.llm
         return Summary(
             quoted, paste, replace(settings, model=llm) if isinstance(llm, str) else settings

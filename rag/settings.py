@@ -24,12 +24,18 @@ class SearchSettings:
 
 @dataclass(frozen=True)
 class LlmSettings:
-    model: str = "Qwen/Qwen2.5-1.5B-Instruct"
+    model: str = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
     url: str | None = None
     device: str = "cpu"
     context_tokens: int = 2048
     answer_tokens: int = 256
     timeout_seconds: float = 120
+
+    def __post_init__(self) -> None:
+        if not 0 < self.answer_tokens < self.context_tokens:
+            raise TracefixError("llm.answer_tokens must be at least 1 and less than llm.context_tokens.")
+        if not self.timeout_seconds > 0:
+            raise TracefixError("llm.timeout_seconds must be more than 0.")
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,7 @@ _BARE_ADDRESS = re.compile(r"""(https?://\w(?:[^\s<>"'`()\[\]]{0,2000}[\w/=])?)"
 _MARKUP = re.compile(r"[\\`*\[\]<$~]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w{1,32};)|(?<=\S)@|:(?=//)|!\Z")
 _BLOCK_START = re.compile(r"^ *(\d{1,9}(?=[.)](?: |$))|(?=[-+=>#|:]))", re.MULTILINE)
 _LANGUAGE = re.compile(r"py(?:thon)?|bash|sh|shell|console|text|c|cpp|cuda|cmake|json|yaml|xml|html|diff")
+_CODE_OR_ESCAPE = re.compile(r"(`++).*?\1|\\([!-/:-@\[-`{-~])", re.DOTALL)
 _EMPHASIS = {"em_open": "*", "em_close": "*", "strong_open": "**", "strong_close": "**"}
 
 
@@ -70,6 +71,11 @@ def code_block(text: str, language: str = "") -> str:
 def link(label: str, url: str) -> str:
     """The label alone unless the address is a web page's."""
     return _link(plain(label), url)
+
+
+def unescaped(safe: str) -> str:
+    """For a reader that renders nothing, such as an LLM. It is no longer safe."""
+    return _CODE_OR_ESCAPE.sub(lambda found: found[2] or found[0], safe)
 
 
 @cache

@@ -30,8 +30,8 @@ _DIAGNOSIS = re.compile(
 )
 _CHATTER = re.compile(
     r"\W*(?:(?:hi|hello|hey|thanks?|thank you|cheers|regards|best|edit|update|ok|okay)\b[^`]{0,25}$"
-    r"|(?:i )?hope (?:this|that|it)|good luck|let (?:me|us) know|feel free|welcome to|happy (?:coding|to help)"
-    r"|sorry for|thanks? (?:you )?for|i am adding this|\(image\)|(?:out(?:put)?|result)s?\W*$)"
+    r"|(?:i )?hope (?:this|that|it)|good luck|let (?:me|us) know|feel free|welcome to"
+    r"|happy coding|sorry for|thanks? (?:you )?for|i am adding this|\(image\)|(?:out(?:put)?|result)s?\W*$)"
 )
 _ASIDE = re.compile(r"\b(?:documentation|docs|for more|more (?:info|detail)|side note|by the way|btw|also)\b")
 _REFERS_BACK = re.compile(

@@ -11,21 +11,44 @@ any thread; leaving the loop early, as Ctrl+C does, also stops the model. Where 
 are no pieces and no model is loaded. A model stays loaded for later summaries.
 """
 
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from threading import Event
 
+from rag.answer.llm.check import Flaw, check
+from rag.answer.llm.claims import Claim, ClaimReader
+from rag.answer.llm.model import LlmError
+from rag.answer.llm.prompt import Prompt, full_prompt
+from rag.answer.llm.reply import Reply
+from rag.answer.markdown import code_block, plain, safe_markdown
 from rag.answer.records import Answer
 from rag.paste.records import Paste
 from rag.settings import LlmSettings
+from rag.text import printable
+
+_CANCELLED = "The LLM's summary was cancelled."
+# Three sentences were asked for. A small model that goes far beyond them is going round in circles.
+_MOST_CLAIMS = 8
 
 
 class Summary:
     def __init__(self, quoted: Answer, paste: Paste, settings: LlmSettings) -> None:
-        self.answer = quoted
+        self.draft = ""  # what the model wrote, unchecked: for measuring, never for showing
+        self.kept: list[Claim] = []
+        self._quoted, self._paste, self._settings = quoted, paste, settings
         self._stop = Event()
+        self._text = ""
+        self._claims = 0
+        self._flaws: Counter[Flaw] = Counter()
+        self._trouble: str | None = _CANCELLED  # until the reply has ended in some other way
+        self._pieces = self._write()
 
     def __iter__(self) -> Iterator[str]:
-        yield from ()
+        try:
+            yield from self._pieces
+        finally:
+            self._stop.set()
 
     def cancel(self) -> None:
         self._stop.set()
@@ -35,3 +58,62 @@ class Summary:
         for _ in self:
             pass
         return self.answer
+
+    @property
+    def answer(self) -> Answer:
+        quoted = self._quoted
+        if not quoted.found:
+            return quoted
+        return replace(quoted, text=quoted.text + self._text, notices=(*quoted.notices, *self._notices()))
+
+    def _write(self) -> Iterator[str]:
+        if not self._quoted.found:
+            return
+        reader = ClaimReader()
+        try:
+            reply = Reply(full_prompt(self._quoted, self._paste), self._settings, self._stop)
+            for text in reply:
+                self.draft += text
+                yield "".join(self._admit(claim, reply.prompt) for claim in reader.feed(text))
+                if self._claims >= _MOST_CLAIMS:
+                    break
+        except LlmError as error:
+            self._trouble = " ".join(printable(str(error)).split())
+        else:
+            self._trouble = _CANCELLED if self._stop.is_set() else None
+
+    def _admit(self, claim: Claim, prompt: Prompt) -> str:
+        """The piece to show for a claim; empty if it fails or says nothing new."""
+        self._claims += 1
+        if any(claim.text == earlier.text for earlier in self.kept):
+            return ""
+        verdict = check(claim, prompt)
+        if isinstance(verdict, Flaw):
+            self._flaws[verdict] += 1
+            return ""
+        citations = "".join(f"[{number}]" for number in verdict)
+        if claim.language is None:
+            # What a colon announces may yet fail the check.
+            piece = f"{safe_markdown(claim.text.rstrip('.:'))} {citations}."
+        else:
+            piece = f"{code_block(claim.text, claim.language)}\n\nCode after {citations}."
+        if not self.kept:
+            piece = (
+                f"\n\n### Summary\n\n*Written by {plain(self._settings.model)} from the sources*\n\n{piece}"
+            )
+        else:
+            piece = (" " if claim.language is None and self.kept[-1].language is None else "\n\n") + piece
+        self.kept.append(replace(claim, cited=verdict))
+        self._text += piece
+        return piece
+
+    def _notices(self) -> Iterator[str]:
+        if self._trouble:
+            yield self._trouble
+        flaws = "; ".join(f"{count} {flaw}" for flaw, count in self._flaws.items())
+        if self.kept and flaws:
+            yield f"Parts of the LLM's summary were left out: {flaws}."
+        elif flaws:
+            yield f"Nothing that the LLM wrote passed the check, so only the quoted answer stands: {flaws}."
+        elif not self.kept and not self._trouble:
+            yield "The LLM finished no sentence within llm.answer_tokens, so only the quoted answer stands."

@@ -1,0 +1,66 @@
+"""Cuts a reply, as it arrives, into the sentences and blocks of code that are checked one by one."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rag.answer.sentences import sentences
+
+_FENCE = re.compile(r"(`{3,}+|~{3,}+)([^\n`]*)\n")
+_LIST_MARKER = re.compile(r"\A(?:[-*+]|\d{1,2}[.)]|#{1,6})(?: +|\Z)")
+_CODE_OR_CITATION = re.compile(
+    r"`[^`]*`|\s?(?:(?<![\w\])])\[(?:[Ss]ource )?|\(?\b[Ss]ource \[?)"
+    r"(\d{1,4}(?:, ?\d{1,4}){0,9})(?:\]\)?|\)|\b)"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    text: str  # without its citations
+    cited: tuple[int, ...] = ()
+    language: str | None = None  # None unless it is a block of code
+
+
+class ClaimReader:
+    def __init__(self) -> None:
+        self._rest = ""
+
+    def feed(self, text: str) -> Iterator[Claim]:
+        """The claims that this text completes. A line break completes the last one."""
+        self._rest += text
+        while rest := self._rest.lstrip():
+            line, newline, later = rest.partition("\n")
+            if rest.startswith("<think>"):
+                _, closed, later = rest.partition("</think>")
+                if not closed:
+                    return
+            elif fence := _FENCE.match(rest):
+                code, closed, later = rest[fence.end() :].partition(fence[1])
+                if not closed:
+                    return
+                yield Claim(code.rstrip(), language=fence[2].strip())
+            elif newline:
+                yield from filter(None, map(_claim, sentences(line)))
+            else:
+                # The last sentence may go on, and a full stop inside open code ends nothing.
+                first, *others = sentences(line)
+                if not others or first.count("`") % 2:
+                    return
+                later = line[len(first) :]
+                yield from filter(None, [_claim(first)])
+            self._rest = later
+
+
+def _claim(sentence: str) -> Claim | None:
+    cited: list[int] = []
+
+    def without_citation(found: re.Match[str]) -> str:
+        if not found[1]:
+            return found[0]
+        cited.extend(map(int, found[1].split(",")))
+        return ""
+
+    text = _CODE_OR_CITATION.sub(
+        without_citation, _LIST_MARKER.sub("", sentence).replace("][", "] [")
+    ).strip()
+    return Claim(text, tuple(dict.fromkeys(cited))) if any(map(str.isalpha, text)) else None

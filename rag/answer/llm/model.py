@@ -1,0 +1,26 @@
+"""What a summary needs from a language model."""
+
+from collections.abc import Callable
+from threading import Event
+from typing import Protocol, TypedDict
+
+from rag.errors import TracefixError
+
+
+class Message(TypedDict):
+    role: str
+    content: str
+
+
+class LlmError(TracefixError):
+    """The model cannot be had, or stopped short. The quoted answer stands."""
+
+
+class Model(Protocol):
+    def count_tokens(self, messages: list[Message]) -> int:
+        """Never fewer than the model will count."""
+
+    def write(
+        self, messages: list[Message], most_tokens: int, emit: Callable[[str], None], stop: Event
+    ) -> bool:
+        """Emit the reply as it comes, until `stop` is set. True if the model finished it."""
