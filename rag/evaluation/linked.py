@@ -12,6 +12,7 @@ from rag.thread import Thread
 
 _STACK_EXCHANGE_ANSWER = re.compile(r"/a/\d+")
 _BETWEEN_WORDS = r"[\W_]{1,9}"
+_DECORATION = " \n*_#>:.?!\"'“”()"
 
 
 def linked_set(threads: Iterable[Thread], sample: int = SAMPLE, seed: int = 0) -> QuerySet:
@@ -47,16 +48,24 @@ class _SolvedThreads:
         return sorted({target for target in map(self._at, urls) if target and target != thread.id})
 
     def hidden_in(self, question: str) -> str:
-        """The question without its links, and without the titles that stand beside them."""
+        """The question without its links, and without their titles beside them or standing alone.
+
+        A title elsewhere stays: it is often the very error that the asker got.
+        """
+        titles = {url: self._title_pattern(target) for url in links_in(question) if (target := self._at(url))}
         paragraphs = []
         for paragraph in question.split("\n\n"):
-            targets = list(dict.fromkeys(filter(None, map(self._at, links_in(paragraph)))))
-            paragraph = without_links(paragraph, lambda url: self._at(url) is not None)
-            for target in targets:
-                if words := re.findall(r"[^\W_]+", self._titles[target]):
-                    paragraph = re.sub(rf"(?i)\b{_BETWEEN_WORDS.join(words)}\b", "", paragraph)
-            paragraphs.append(paragraph)
+            beside = [titles[url] for url in links_in(paragraph) if url in titles]
+            paragraph = without_links(paragraph, titles.__contains__)
+            for title in beside:
+                paragraph = title.sub("", paragraph)
+            if not any(title.fullmatch(paragraph.strip(_DECORATION)) for title in titles.values()):
+                paragraphs.append(paragraph)
         return "\n\n".join(paragraphs)
+
+    def _title_pattern(self, thread_id: str) -> re.Pattern[str]:
+        words = re.findall(r"[^\W_]+", self._titles[thread_id])
+        return re.compile(rf"\b{_BETWEEN_WORDS.join(words)}\b", re.IGNORECASE)
 
     def _at(self, url: str) -> str | None:
         return self._ids.get(_key(url))

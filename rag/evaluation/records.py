@@ -34,7 +34,10 @@ def read_text(path: Path) -> str:
         raise TracefixError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise TracefixError(f"{path} is a workbook or an archive. Save it as CSV.")
-    return decode(data).replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    text = decode(data).replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    if text.startswith("```"):  # copied with its code fence
+        return "\n" + text.partition("\n")[2].rstrip().removesuffix("```")
+    return text
 
 
 def is_json(text: str) -> bool:

@@ -13,7 +13,7 @@ from rag.evaluation.query_set import JUDGED, OWN_ANSWER, QuerySet
 from rag.evaluation.systems import PRODUCT, Run
 from rag.evaluation.uncertainty import Difference, Estimate, differences, estimates
 
-ALL_KINDS = "all"
+ALL_KINDS = "(all)"
 
 _TINY = 30
 

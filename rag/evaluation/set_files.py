@@ -2,6 +2,7 @@
 
 import json
 import logging
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from itertools import count, takewhile
@@ -37,6 +38,8 @@ def read_set(queries_file: Path, qrels_files: Sequence[Path]) -> QuerySet:
             f"{qrels_files[0]} gives no query of {queries_file} a right result. Do the ids agree?"
         )
     for path, qrels in zip(qrels_files, graded, strict=True):
+        if not qrels:
+            _log.warning("%s holds no grades.", path)
         if unknown := [query_id for query_id in qrels if query_id not in known]:
             message = "%s grades queries that %s lacks: %d, such as %s."
             _log.warning(message, path, queries_file, len(unknown), unknown[0])
@@ -122,6 +125,7 @@ def _query(record: Record) -> Query:
     if not isinstance(text := fields.get("text"), str) or not text.strip():
         raise TracefixError(f"{where}: the query {query_id} has no text.")
     kind, held_out = _label(fields.get("kind", "")), _label(fields.get("held_out", ""))
+    kind = unicodedata.normalize("NFKC", kind).lower()
     return Query(token(query_id), kind or _NO_KIND, text, held_out or None)
 
 
