@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from rag.ingest.unmarked import confirmed_post, likely_solution
 from rag.thread import Post, Thread
 
 
@@ -15,7 +16,8 @@ class Solution:
 
 
 def find_solution(thread: Thread) -> Solution | None:
-    for post in thread.answers:
+    for position, post in enumerate(thread.answers):
         if post.accepted or thread.is_note:
-            return Solution(post, marked=True)
-    return None
+            return Solution(post, marked=True, confirms=confirmed_post(thread, position))
+    likely = likely_solution(thread)
+    return Solution(likely, marked=False) if likely else None

@@ -123,7 +123,7 @@ class _Unpacker:
     ) -> Iterator[Entry | Problem]:
         source = _Source(raw, self._admit if expands else lambda _: True)
         entry = replace(entry, head=source.head, stream=io.BufferedReader(source, HEAD_BYTES))
-        damage = None
+        damage: Exception | None = None
         try:
             if source.head or not source.damage:
                 yield from self._contents(entry, raw, depth)

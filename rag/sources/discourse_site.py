@@ -1,4 +1,4 @@
-"""Which forum a topic is from. Its JSON doesn't say, and the commonest host in it is often GitHub or a CDN."""
+"""Which forum a topic is from. Its JSON doesn't say, and its commonest host is often GitHub or a CDN."""
 
 import re
 from collections.abc import Iterable, Iterator

@@ -17,6 +17,7 @@ _BLOCK_START = re.compile(
     r"|\[[^\[\]\n]{1,999}\]: ?\S*(?: [\"'(].*)? *$))",
     re.MULTILINE,
 )
+_BRACKET = re.compile(r"\\.|`++[^`]*+`*|!\[image\](?=\()|([\[\]])")
 _CLOSING_STARS = re.compile(r"(?<=[^\W_])\x01+|(?<=[^\s\x01])\x01++(?![^\W_])")
 _OPENING_UNDERSCORES = re.compile(r"(?<![\w\x02])\x02++(?=\S)")
 _CLOSING_UNDERSCORES = re.compile(r"(?<=[^\s\x02])\x02++(?!\w)")
@@ -30,7 +31,7 @@ def literal(text: str) -> str:
 def within(marks: str, prepared: str) -> str:
     """Escape what would end the emphasis or the link text that `prepared` is put into."""
     if marks == "[":
-        return re.sub(r"(`+)[^`]*\1|\\.|([\[\]])", lambda m: f"\\{m[2]}" if m[2] else m[0], prepared)
+        return _BRACKET.sub(lambda found: f"\\{found[1]}" if found[1] else found[0], prepared)
     return prepared.replace(_STAR, r"\*")
 
 

@@ -3,7 +3,10 @@
 import re
 import reprlib
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
+from decimal import Decimal
+from itertools import product
 from typing import Any
 
 from rag.sources import limits
@@ -13,7 +16,13 @@ from rag.text import printable
 Record = Mapping[str, Any]
 
 _FLAGS = dict.fromkeys(("true", "yes", "y", "1", "x"), True) | dict.fromkeys(("false", "no", "n", "0"), False)
-_INTEGER = re.compile(r"([+-]?\d{1,18})(?:\.0+)?")
+_NOT_STATED = {"nan", "nat", "n/a", "#n/a", "na", "null", "none", "-"}
+_NUMBER = re.compile(r"[+-]?(?:\d{1,18}(?:\.00?)?|\d{1,3}(?:[,\s]\d{3}){1,5}|\d(?:\.\d{1,9})?[eE]\+?0?\d)")
+_SECONDS_SINCE_1970 = re.compile(r"\d{9,10}(?:\.\d+)?")
+_DAY_FORMATS = (
+    *("%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y"),
+    *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y"),
+)
 
 
 def text(record: Record, key: str) -> str:
@@ -33,10 +42,10 @@ def markdown(record: Record, key: str) -> str:
 
 
 def integer(record: Record, key: str) -> int | None:
-    if not (value := text(record, key).strip()):
+    if not (value := _stated(record, key)):
         return None
-    if found := _INTEGER.fullmatch(value):
-        return int(found[1])
+    if _NUMBER.fullmatch(value) and (number := Decimal(re.sub(r"[,\s]", "", value))) == int(number):
+        return int(number)
     raise _invalid(key, value, "a whole number")
 
 
@@ -44,24 +53,35 @@ def flag(record: Record, key: str) -> bool:
     value = record.get(key)
     if isinstance(value, bool):
         return value
-    if (word := text(record, key).strip().lower() or "no") in _FLAGS:
+    if (word := _stated(record, key).lower() or "no") in _FLAGS:
         return _FLAGS[word]
     raise _invalid(key, value, "true or false")
 
 
 def date(record: Record, key: str) -> str | None:
-    """Read ISO 8601, taken as UTC if it names no zone, or seconds since 1970."""
-    if not (value := text(record, key).strip()):
+    """Give the moment in UTC, which is also taken to be the zone of a date that names none."""
+    if not (value := _stated(record, key)):
         return None
     try:
-        if re.fullmatch(r"\d{9,10}(?:\.\d+)?", value):
-            moment = datetime.fromtimestamp(float(value), UTC)
-        else:
-            moment = datetime.fromisoformat(value.removesuffix(" UTC"))
-            moment = moment.astimezone(UTC) if moment.tzinfo else moment
+        moment = _moment(value)
+        moment = moment.astimezone(UTC) if moment.tzinfo else moment
     except (ValueError, OverflowError):
         raise _invalid(key, value, "a date like 2024-01-31 or 2024-01-31T12:00:00Z") from None
     return moment.replace(tzinfo=None).isoformat(timespec="seconds") + "Z"
+
+
+def _moment(value: str) -> datetime:
+    if _SECONDS_SINCE_1970.fullmatch(value):
+        return datetime.fromtimestamp(float(value), UTC)
+    with suppress(ValueError):
+        return datetime.fromisoformat(value.removesuffix(" UTC"))
+    readings = set()
+    for day, time in product(_DAY_FORMATS, ("", " %H:%M", " %H:%M:%S")):
+        with suppress(ValueError):
+            readings.add(datetime.strptime(value[:50], day + time))
+    # 01/02/2024 has two readings, and neither is guessed.
+    (moment,) = readings
+    return moment
 
 
 def tags(record: Record, key: str) -> tuple[str, ...]:
@@ -88,6 +108,11 @@ def children(record: Record, key: str) -> list[Record]:
 
 def missing(key: str) -> Unreadable:
     return Unreadable("missing field", f'it has no "{key}"')
+
+
+def _stated(record: Record, key: str) -> str:
+    value = text(record, key).strip()
+    return "" if value.lower() in _NOT_STATED else value
 
 
 def _invalid(key: str, value: object, expected: str) -> Unreadable:

@@ -124,7 +124,8 @@ def _json_start(head: str) -> re.Match[str] | None:
     starts = filter(None, (NUMBERED_START.search(head), _JSON_START.search(head or " ")))
     start = min(starts, key=re.Match.start, default=None)
     title = head[: start.start()] if start else ""
-    is_title = title.strip().count("\n") < TITLE_LINES and "```" not in title and not find_header(title)
+    in_note = "```" in title and is_note(title)
+    is_title = title.strip().count("\n") < TITLE_LINES and not (in_note or find_header(title))
     return start if is_title else None
 
 

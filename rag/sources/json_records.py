@@ -10,7 +10,7 @@ from rag.sources.problem import Problem, Unreadable
 
 _DECODER = json.JSONDecoder(strict=False)
 _LOOKAHEAD = 2**18
-_VALUE_START = re.compile(r"[^\s,\[\]\ufeff\x1e\x1a]")
+_VALUE_START = re.compile(r"[^\s,\[\]\ufeff\x1e\x1a`]")
 # After a broken record, the next may start at any object or on any line that is not indented.
 _RESTART = re.compile(r'\{\s{0,200}"|(?<=\n)[^\s\]}",]')
 _LINE_END = re.compile(r'\n|(?=\{\s{0,200}")')
@@ -110,9 +110,9 @@ class _Window:
             raise
 
     def _decode_object(self) -> Record:
+        value: Record
         while True:
             try:
-                value: Record
                 value, end = _DECODER.raw_decode(self._text, self._position)
             except json.JSONDecodeError as error:
                 self._extend_or_fail(error)
@@ -158,7 +158,7 @@ class _Window:
         self._position -= done
         for chunk in self._chunks:
             parts.append(chunk)
-            if visible := chunk.strip():
+            if visible := chunk.strip(" \t\n\x1a`"):
                 self._first, self._last = self._first or visible[0], visible[-1]
             if (size := size - len(chunk)) <= 0:
                 break

@@ -45,7 +45,8 @@ def check_html(html: str) -> None:
     check_post_length(html)
     if html.count("<") < 1000:
         return
-    elements, opened = 0, []
+    elements = 0
+    opened: list[str] = []
     for closing, name in _TAG.findall(html.lower()):
         if closing and opened[-1:] == [name]:
             opened.pop()

@@ -6,7 +6,7 @@ from itertools import chain
 
 from rag.sources import limits
 
-NUMBERED_START = re.compile(r'^[ \t]*1\s*[\[{]\s*2\s*[{"]', re.MULTILINE)
+NUMBERED_START = re.compile(r'^[^\S\n]*1\s*[\[{]\s*2\s*[{"]', re.MULTILINE)
 
 _STRING_OR_DIGITS = re.compile(r'"(?:[^"\\]++|\\.)*+(?:"|\\?\Z)|[0-9]+', re.DOTALL)
 
@@ -16,7 +16,7 @@ def without_line_numbers(chunks: Iterator[str]) -> Iterator[str]:
     expected = 1
     carried, before = "", "\n"
     for chunk in chain(chunks, [""]):
-        text, parts, done = carried + chunk, [], 0
+        text, parts, done = carried + chunk.replace("\xa0", " "), [], 0
         end = len(text)
         for token in _STRING_OR_DIGITS.finditer(text):
             if token.end() == len(text) and chunk and len(token[0]) <= limits.RECORD_CHARACTERS:

@@ -19,10 +19,10 @@ TITLE_LINES = 20
 _SITE_WITHOUT_LINKS = "table"
 _TITLE_LENGTH = 150
 _SPELLINGS = {
-    "id": "id threadid topicid questionid",
     "url": "url link threadurl topicurl questionurl questionlink permalink",
     "title": "title subject topic questiontitle topictitle threadtitle",
-    "question": "question questions q body questionbody questiontext questionhtml questionmarkdown problem error",
+    "question": "question questions q body questionbody questiontext questionhtml questionmarkdown "
+    "problem error errormessage",
     "answer": "answer answers a answerbody answertext answerhtml answermarkdown acceptedanswer solution fix "
     "reply response resolution",
     "accepted": "accepted isaccepted answeraccepted solved",
@@ -141,17 +141,16 @@ def _thread(row: dict[str, str]) -> Thread:
         _markup(row["answer"]): row["answer"],
     }
     question = row.get("question", "")
+    if not (title := fields.line(row, "title") or _first_line(question)):
+        raise fields.missing("question")
     record = row | {
-        "id": None,
-        "title": fields.line(row, "title") or _first_line(question),
+        "title": title,
         f"question_{_markup(question)}": question,
         "answers": [answer] if row["answer"].strip() else [],
     }
-    if not record["title"]:
-        raise fields.missing("question")
     if fields.line(row, "url"):
         return read_record(record)
-    return build_thread(record, f"{_SITE_WITHOUT_LINKS}/{digest(record['title'] + question.strip())}", url="")
+    return build_thread(record, f"{_SITE_WITHOUT_LINKS}/{digest(title + question.strip())}", url="")
 
 
 def _markup(cell: str) -> str:

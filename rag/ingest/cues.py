@@ -1,0 +1,121 @@
+"""What the words of a post say about how its thread is going. English only."""
+
+import re
+from dataclasses import dataclass
+
+from rag.thread import Post, Thread
+
+# People give their verdict first or last, and the middle of a long post costs time.
+_ENDS = 500
+_FENCED = re.compile(r"^[> ]*+(`{3,}+).*?(?:^[> ]*+\1|\Z)", re.MULTILINE | re.DOTALL)
+_NOT_PROSE = re.compile(
+    r"`[^`\n]*`|\[quote(?s:.{0,600}?)\[/quote]|!\[image\]|\(https?://[^)\s]*\)?|<?https?://\S*|^>.*|:\w{1,30}:",
+    re.MULTILINE,
+)
+_CLAUSE = re.compile(r"[^.!?\n]+[.!?]*")
+_CONTRAST = re.compile(r"\b(?=but\b|however\b|although\b|though\b)")
+
+
+def _any_of(*phrases: str) -> re.Pattern[str]:
+    return re.compile(rf"\b(?:{'|'.join(phrases)})\b")
+
+
+_WORKED = _any_of(
+    r"worked|solved|resolved|fixed (?:it|that|this|the|my|now|by)|(?:is|was|it|it's|problem|issue|all) fixed",
+    r"(?:fixes|solves|resolves) (?:it|the|my|this|that)|d(?:id|o|oes) the (?:trick|job)",
+    r"(?:it|that|this|everything|all|now|which|indeed) (?:\w+ )?works|^works|seem(?:s|ed) to (?:work|fix)",
+    r"works? (?:now|great|fine|perfect\w*|well|like a|for me|as expected|nicely|correctly)",
+    r"(?:is|it's|all|now) working|working (?:now|fine|great|perfect\w*)|got (?:it|this|that) (?:working|to work)",
+    r"(?:that|this)(?: was|'s| is) (?:it|the (?:problem|issue|cause|culprit|solution|answer))(?=\W*$|,)|that did it",
+    r"(?:exactly|just|that's|(?:this|that) (?:is|was)) what i (?:\w+ )?(?:need\w*|want\w*|looking|missing|after)",
+    r"you(?: were| are|'re) (?:\w+ )?right|(?:error|problem|issue|warning) (?:is gone|went away|disappear\w+)",
+    r"(?:that|this|it) (?:\w+ )?(?:helped|helps|answers|explains|clears)",
+)
+_FOUND = _any_of(
+    r"figured (?:it |this |that )?out|i (?:find|found) out|i realized?|i was able to",
+    r"(?:found|i find) (?:it|(?:(?:the|a|my) (?:\w+ )?)?(?:problem|issue|solution|cause|bug|fix|"
+    r"answer|mistake|error|reason|culprit|workaround))|never ?mind|nvm|turn(?:s|ed) out|my (?:mistake|bad|fault)",
+    r"(?:problem|issue|error|solution|fix|mistake) was|was caused by|(?:my|the) solution|i (?:had )?forg[eo]t",
+    r"i(?:'ve| have)? (?:\w+ )?(?:solved|fixed|resolved)|did solve|managed to|for anyone|in case (?:some|any)one",
+)
+_FAILED = _any_of(
+    r"still|no (?:luck|success|effect|difference|change|avail)|same (?:\w+ )?(?:error|problem|issue|result)",
+    r"(?:\w+n't|not|never|doesnt|didnt|dont|nothing|none|cannot) (?:\w+ ){0,3}(?:work|help|fix|solv|resolv)\w*",
+    r"unfortunately|sadly|persists|(?:another|new|different) (?:error|problem|issue)|already tried",
+)
+_UNSURE = _any_of(
+    r"not|\w+n't|dont|didnt|doesnt|never|nothing|none|if|whether|should|would|could|might|may|maybe|will|\w+'ll",
+    r"hope\w*|how|can be|to be|until|used to|worked (?:on|with)|only|partially|partly|almost|sometimes",
+)
+_THANKS = _any_of(
+    r"thanks?|thankyou|thx|ty|cheers|appreciated?|awesome|perfect|brilliant|excellent|makes sense"
+)
+_PUT_OFF = _any_of(
+    r"(?:\w+'ll|will|going to|gonna|let me) (?:\w+ ){0,2}(?:try|check|look|test|give|see|report)"
+)
+_ME_TOO = _any_of(r"same (?:\w+ )?(?:error|problem|issue|here)|me too|any (?:update|news|luck|solution)s?")
+_SEEKS_HELP = _any_of(
+    r"how|why|error\w*|\w+error|problems?|issues?|help|fail\w*|crash\w*|can't|cannot|unable|wrong|trouble",
+    r"not work\w*|doesn't|questions?|bug|solved|hangs|trying|tried|glitch|strange|wonder\w*",
+    r"i (?:want|need)|i'd like|would like",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Cues:
+    prose: str
+    has_code: bool
+    has_link: bool
+    worked: bool
+    found: bool
+    failed: bool
+    thanks: bool
+    put_off: bool
+    asks: bool
+    me_too: bool
+
+
+def read_cues(post: Post) -> Cues:
+    text = post.own_text
+    prose = _prose(text)
+    ends = prose if len(prose) <= 2 * _ENDS else f"{prose[:_ENDS]}\n{prose[-_ENDS:]}"
+    stated = [
+        part.strip()
+        for sentence in _CLAUSE.findall(ends)
+        if "?" not in sentence
+        for part in _CONTRAST.split(sentence)
+    ]
+    return Cues(
+        prose=prose,
+        has_code="`" in text,
+        has_link="http" in text.replace("![image](http", ""),
+        worked=any(_is_asserted(_WORKED, clause) for clause in stated),
+        found=any(_is_asserted(_FOUND, clause) for clause in stated),
+        failed=bool(_FAILED.search(ends)),
+        thanks=bool(_THANKS.search(ends)),
+        put_off=bool(_PUT_OFF.search(ends)),
+        asks="?" in ends,
+        me_too=bool(_ME_TOO.search(ends)),
+    )
+
+
+def seeks_help(thread: Thread) -> bool:
+    """Announcements and showcases draw thanks and likes too, but have nothing to solve."""
+    title, body = thread.title.lower(), _prose(thread.question.own_text)
+    if not body or "?" in title or "?" in body or _SEEKS_HELP.search(title):
+        return True
+    return bool(_SEEKS_HELP.search(f"{body[:2000]} {thread.question.markdown[-2000:].lower()}"))
+
+
+def _prose(markdown: str) -> str:
+    return _NOT_PROSE.sub(" ", _FENCED.sub("", markdown)).lower().replace("’", "'").strip()
+
+
+def _is_asserted(claim: re.Pattern[str], clause: str) -> bool:
+    """Whether the claim stands in the clause with no "not", "if" or "should" leading up to it."""
+    found = claim.search(clause)
+    if found is None:
+        return False
+    start = clause.rfind(",", 0, found.start()) + 1
+    doubt = _UNSURE.search(clause, start)
+    return doubt is None or doubt.start() >= found.end() or doubt[0] == "never" == found[0][:5]
