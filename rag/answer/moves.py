@@ -1,0 +1,83 @@
+"""What a message does to a conversation, told from its words."""
+
+import re
+from typing import Literal
+
+from rag.answer.compose import is_small_talk
+from rag.ingest.terms import terms
+from rag.paste.records import Paste
+
+# aside: a greeting or thanks, which leaves the topic as it was.
+Move = Literal["afresh", "narrow", "other-causes", "aside"]
+
+_MAX_CHARACTERS = 1_000
+
+_NOT = r"\b(?:(?:did|does|do|has|is|wo)n'?t|(?:did |does |is )?not|never) (?:really |seem to )?"
+_REJECTS = re.compile(
+    rf"{_NOT}(?:help\w*|appl\w+|(?:fix|solv|chang)\w* (?:it|anything)|it\W*$)"
+    rf"|{_NOT}(?:the|my) (?:case|cause|problem|issue)"
+    r"|\bstill (?:[\w']+ ){0,3}?(?:fail|get|got|see|happen|crash|brok|same|there|error|ha[sv]|occur|work)\w*"
+    r"|\b(?:same (?:error|problem|issue|thing)|no (?:luck|change|difference|effect)|what else"
+    r"|tried (?:that|it|this|those|all)|(?:none|neither) of th\w+(?: help\w*| work\w*)?"
+    r"|(?:any|some)thing else|(?:an)?other (?:cause|idea|reason|fix|answer|suggestion|option|solution)s?)\b"
+    r"|^\W*(?:no|nope|next|(?:show )?(?:me )?more)\W*$"
+)
+_DOES_NOT_WORK = re.compile(rf"{_NOT}work\w*")
+_HELPED = re.compile(
+    r"\b(?:(?:that|this|it) (?:worked|works|helped|fixed|solved|did it|was it)|works now)\b"
+    r"|^\W*(?:fixed|solved)\b"
+)
+_BUT = re.compile(r"\b(?:but|however|only|except|when|with|on|if|until|now (?:i|my|the|it))\b")
+_REFERS_BACK = re.compile(
+    r"\b(?:(?:i|we)(?:'?m| am|'re| are)? (?:also )?(?:us(?:e|ing)|on|run(?:ning)?)"
+    r"|(?:this|that|the) (?:error|fix|happens)|(?:it|only) (?:only |also )?(?:happens|fails|works|occurs)"
+    r"|(?:fix|solve|avoid|causes?|does) (?:it|this|that))\b"
+    r"|^\W*(?:(?:but|and|also|only|with|using|on|in|it|this|that|what (?:about|if))\b|why\W*$)"
+)
+_QUESTION = re.compile(r"\W*(?:how|why|what|which|where|can|is there|should)\b")
+_FILLER = frozenset(
+    terms(
+        "im use run also only happens occurs fails works error problem actually still already tried again "
+        "anything sorry model code pytorch torch fix solve mean about no not nope ok hmm either "
+        "unfortunately answer suggestion first one"
+    )
+)
+
+
+def read_move(said: Paste, topic: Paste | None) -> Move | None:
+    """None where the words don't tell whether this is a detail or a new question."""
+    words = _words(said)
+    rejects = _REJECTS.search(words)
+    # "That didn't work" is about the answer, and "my scheduler doesn't work" is a problem of its own.
+    if not rejects and (failing := _DOES_NOT_WORK.search(words)):
+        rejects = None if _telling(words[: failing.start()].rpartition(",")[2]) else failing
+    if said.error:
+        again = topic and topic.error and topic.error.signature == said.error.signature
+        return "other-causes" if again and rejects else "afresh"
+    if rejects:
+        return "other-causes" if topic else "afresh" if _telling(words) else "aside"
+    if (is_small_talk(said) and not said.versions) or says_it_helped(said):
+        return "aside"
+    if topic is None:
+        return "afresh"
+    if _REFERS_BACK.search(words) or said.code or said.versions:
+        return "narrow"
+    return "afresh" if _QUESTION.match(words) else None
+
+
+def says_it_helped(said: Paste) -> bool:
+    words = _words(said)
+    return bool(_HELPED.search(words)) and not _BUT.search(words)
+
+
+def details_of(said: Paste) -> frozenset[str]:
+    """The terms of a follow-up that could tell one cause from another."""
+    return _telling(_words(said))
+
+
+def _words(said: Paste) -> str:
+    return " ".join((said.prose if said.error else said.text)[:_MAX_CHARACTERS].lower().split())
+
+
+def _telling(words: str) -> frozenset[str]:
+    return frozenset(terms(_DOES_NOT_WORK.sub(" ", _REJECTS.sub(" ", words)))) - _FILLER

@@ -1,0 +1,122 @@
+"""The page's components and events."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from rag.frontends.chat.guard import MAX_REQUEST_BYTES, TOO_LARGE
+from rag.frontends.chat.render import render
+from rag.frontends.chat.routes import add_routes
+from rag.frontends.chat.visit import Update, Visit, cause_of
+from rag.paste.inputs import Log
+from rag.retriever import Retriever
+from rag.search.filters import Filters
+from rag.search.searcher import Searcher
+from rag.sources.notes import GUIDE_FOLDER
+from rag.store.summary import summarize
+from rag.thread import GUIDE_SITE
+
+_SCRIPT = Path(__file__).parent / "static" / "page.js"
+_ALL_SOURCES = ("All sources", "*")
+_AT_ONCE = 8
+_MAX_WAITING = 200
+# Gradio would publish each event as a route of its API.
+_PRIVATE: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden"}
+# For the conversation and for the text box.
+_Updates = Iterator[tuple[Any, Any]]
+
+
+def build_page(searcher: Searcher, *, llm: bool) -> gr.Blocks:
+    def arrive() -> tuple[Visit, str, gr.Dropdown]:
+        notes = len(list(GUIDE_FOLDER.glob("*.md"))) if searcher.settings.search.guide else 0
+        try:
+            held = summarize(searcher.folder)
+            about = render("holdings", held=held, notes=notes, notices=searcher.notices())
+            sources = [(site, site) for site in held.sites]
+        except Exception as error:
+            about, sources = render("failure", cause=cause_of(error)), []
+        sources += [("Built-in guide", GUIDE_SITE)] * bool(notes)
+        return Visit(), about, gr.Dropdown(choices=[_ALL_SOURCES, *sources])
+
+    def answer(
+        visit: Visit, text: str, k: int, site: str, with_llm: bool, logs: Sequence[Log] = ()
+    ) -> _Updates:
+        if not (text := text or "").strip() and not logs:
+            yield gr.skip(), gr.skip()
+            return
+        filters = Filters(sites=() if site == _ALL_SOURCES[1] else [site])
+        updates = visit.ask(searcher, text, logs, k, filters, llm=llm and with_llm)
+        yield next(updates), ""
+        yield from ((update, gr.skip()) for update in updates)
+
+    def answer_files(
+        event: gr.EventData, visit: Visit, text: str, k: int, site: str, with_llm: bool
+    ) -> _Updates:
+        yield from answer(
+            visit, text, k, site, with_llm, [Log(log["name"], log["text"]) for log in event.logs]
+        )
+
+    def answer_click(
+        event: gr.EventData, visit: Visit, k: int, site: str, with_llm: bool
+    ) -> Iterator[Update]:
+        yield from (update for update, _ in answer(visit, event.message, k, site, with_llm))
+
+    with gr.Blocks(title="tracefix", analytics_enabled=False, fill_width=True) as page:
+        visit = gr.State(Visit)
+        with gr.Column(elem_id="page"):
+            chat = gr.HTML(
+                html_template=render("frame"),
+                js_on_load=_SCRIPT.read_text("utf-8"),
+                apply_default_css=False,
+                elem_id="chat",
+                max_bytes=MAX_REQUEST_BYTES,
+                too_large=TOO_LARGE,
+            )
+            holdings = gr.HTML(js_on_load=None, apply_default_css=False, elem_id="holdings")
+            with gr.Column(elem_id="dock"), gr.Column(elem_id="composer"):
+                box, k, source, with_llm, send = _composer(searcher.settings.llm.model if llm else None)
+
+        page.load(arrive, None, [visit, holdings, source], **_PRIVATE)
+        controls = [k, source, with_llm]
+        for answered in (
+            gr.on([box.submit, send.click], answer, [visit, box, *controls], [chat, box], **_PRIVATE),
+            chat.upload(answer_files, [visit, box, *controls], [chat, box], **_PRIVATE),
+            chat.select(answer_click, [visit, *controls], chat, **_PRIVATE),
+        ):
+            if llm:
+                answered.then(Visit.summarize, visit, chat, trigger_mode="multiple", **_PRIVATE)
+        chat.stop(Visit.stop, visit, **_PRIVATE)
+        chat.clear(Visit.forget, visit, **_PRIVATE)
+        add_routes(Retriever(searcher), has_llm=llm)
+    page.queue(api_open=False, max_size=_MAX_WAITING, default_concurrency_limit=_AT_ONCE)
+    return page
+
+
+def _composer(model: str | None) -> tuple[gr.Textbox, gr.Dropdown, gr.Dropdown, gr.Checkbox, gr.Button]:
+    # With `lines=1`, Enter sends and Shift+Enter breaks the line.
+    box = gr.Textbox(
+        label="Your error or question",
+        placeholder="Paste a traceback, drop a log, or describe the problem",
+        lines=1,
+        max_lines=10,
+        show_label=False,
+        container=False,
+        autofocus=True,
+        elem_id="box",
+        html_attributes=gr.InputHTMLAttributes(spellcheck=False, autocapitalize="off", autocorrect="off"),
+    )
+    menu: dict[str, Any] = {"show_label": False, "container": False, "filterable": False, "interactive": True}
+    with gr.Row(elem_id="controls"):
+        gr.Button("Add a log", elem_id="attach")
+        k = gr.Dropdown(
+            [(f"{n} results", n) for n in (3, 5, 10)], value=5, label="Results", elem_id="k", **menu
+        )
+        source = gr.Dropdown([_ALL_SOURCES], value=_ALL_SOURCES[1], label="Source", elem_id="source", **menu)
+        label = "LLM summary" if model else "LLM (start with --llm)"
+        with_llm = gr.Checkbox(
+            bool(model), label=label, interactive=bool(model), container=False, elem_id="llm"
+        )
+        send = gr.Button("Send", variant="primary", elem_id="send")
+    return box, k, source, with_llm, send

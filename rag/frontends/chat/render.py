@@ -1,0 +1,79 @@
+"""The page's HTML. Jinja escapes all text, and Markdown is rendered only after `safe_markdown`."""
+
+import re
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markdown_it import MarkdownIt
+from markupsafe import Markup, escape
+from pygments import highlight
+from pygments.formatters.html import HtmlFormatter
+from pygments.lexers import find_lexer_class_by_name
+
+from rag.answer.credit import KIND_LABELS, shortened, tested_line, titled_link
+from rag.answer.facts import read_fact
+from rag.answer.forum_post import file_name, forum_post
+from rag.answer.markdown import safe_markdown
+from rag.search.levels import level_of
+from rag.text import printable
+
+# A lexer's patterns may be slow on a long text, and by then colours no longer help.
+_MAX_HIGHLIGHTED = 6_000
+_MAX_ECHO = 20_000
+_LEXERS = {"": "python", "py": "python", "shell": "bash"}
+_FORMATTER = HtmlFormatter(nowrap=True, classprefix="t-")
+_LINK = re.compile(r"<a (?=href=)")
+
+
+def render(part: str, **values: Any) -> str:
+    return _templates.get_template(f"{part}.html").render(values).strip()
+
+
+def _code(code: str, language: str = "text") -> Markup:
+    code = code.rstrip("\n")
+    html = str(escape(code))
+    if language != "text" and len(code) <= _MAX_HIGHLIGHTED:
+        lexer = find_lexer_class_by_name(_LEXERS.get(language, language))(stripnl=False)
+        html = highlight(code, lexer, _FORMATTER).removesuffix("\n")
+    button = '<button type="button" data-do="copy">Copy</button>'
+    return Markup(f'<div class="code"><pre tabindex="0"><code>{html}</code></pre>{button}</div>')
+
+
+def _markdown(text: str) -> Markup:
+    return _opening_elsewhere(_parser.render(safe_markdown(text)))
+
+
+def _opening_elsewhere(html: str) -> Markup:
+    """Following a link in the same tab would lose the conversation."""
+    return Markup(_LINK.sub('<a target="_blank" rel="noopener noreferrer" ', html))
+
+
+def _echo(text: str) -> str:
+    """The end of a long paste, where its error usually is."""
+    return printable(text if len(text) <= _MAX_ECHO else f"…{text[-_MAX_ECHO:]}").strip("\n")
+
+
+_parser = MarkdownIt("commonmark", {"html": False}).enable("table").disable("image")
+_parser.add_render_rule("fence", lambda _, tokens, at, *__: str(_code(tokens[at].content, tokens[at].info)))
+
+_templates = Environment(
+    loader=PackageLoader("rag.frontends.chat"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+    finalize=lambda value: printable(value) if type(value) is str else value,
+)
+_templates.globals["KIND_LABELS"] = KIND_LABELS
+_templates.filters |= {
+    "code": _code,
+    "echo": _echo,
+    "markdown": _markdown,
+    "inline": lambda text: _opening_elsewhere(_parser.renderInline(text)),
+    "thousands": "{:,}".format,
+}
+_templates.filters |= {
+    function.__name__: function
+    for function in (file_name, forum_post, level_of, read_fact, shortened, tested_line, titled_link)
+}

@@ -1,0 +1,104 @@
+// Gradio runs this once, with `element`, `props`, `trigger` and `watch` of the conversation's component.
+
+const PARTS = ["question", "reading", "summary", "sources"];
+// A text box freezes on megabytes, so a longer paste is sent as a file.
+const LONGEST_IN_BOX = 200_000;
+
+const turns = element.querySelector(".turns");
+const picker = element.querySelector("input[type=file]");
+const refusal = element.querySelector(".failure");
+const focusBox = () => document.querySelector("#box textarea").focus({ preventScroll: true });
+let shown = {};
+
+// Only the parts that differ are replaced, so an opened post stays open while the LLM writes.
+watch("value", () => {
+  const update = props.value;
+  if (!update) return;
+  if (update.id !== shown.id) {
+    const parts = PARTS.map((part) => `<div class="${part}-part"></div>`).join("");
+    turns.insertAdjacentHTML("beforeend", `<section class="turn">${parts}</section>`);
+    refusal.hidden = true;
+    shown = {};
+  }
+  const turn = turns.lastElementChild;
+  if (!turn) return;
+  PARTS.forEach((part, at) => {
+    if (update[part] !== shown[part]) turn.children[at].innerHTML = update[part];
+  });
+  if (update.reading !== shown.reading) turn.scrollIntoView({ block: "start" });
+  shown = { ...update };
+});
+
+const actions = {
+  send: (button) => trigger("select", { message: button.dataset.message }),
+  stop: () => trigger("stop"),
+  clear() {
+    trigger("clear");
+    turns.replaceChildren();
+    refusal.hidden = true;
+    focusBox();
+  },
+  async copy(button) {
+    const code = button.parentElement.querySelector("code");
+    // Browsers offer the clipboard only to localhost and HTTPS.
+    if (navigator.clipboard) {
+      await navigator.clipboard.writeText(code.textContent);
+    } else {
+      getSelection().selectAllChildren(code);
+      document.execCommand("copy");
+    }
+    button.textContent = "Copied";
+    setTimeout(() => (button.textContent = "Copy"), 1500);
+  },
+};
+
+async function readLog(file) {
+  if (file.size > props.max_bytes) throw new Error(`${file.name} is too large. ${props.too_large}`);
+  // Unlike a relative address, the origin leaves out any password that the page was opened with.
+  const address = `${location.origin}/log?name=${encodeURIComponent(file.name)}`;
+  const response = await fetch(address, { method: "POST", body: file }).catch(() => {
+    throw new Error(`Cannot send ${file.name}. Is it a file, and is the chat still running?`);
+  });
+  const { text, detail } = await response.json();
+  if (!response.ok) throw new Error(detail);
+  if (!text.trim()) throw new Error(`${file.name} is empty.`);
+  return { name: file.name, text };
+}
+
+async function sendLogs(files) {
+  if (!files.length) return;
+  document.body.classList.add("reading-log");
+  try {
+    trigger("upload", { logs: await Promise.all([...files].map(readLog)) });
+  } catch (error) {
+    refusal.textContent = error.message;
+    refusal.hidden = false;
+    refusal.scrollIntoView({ block: "center" });
+  } finally {
+    document.body.classList.remove("reading-log");
+  }
+}
+
+document.addEventListener("click", ({ target }) => {
+  const button = target.closest("button[data-do]");
+  if (button) actions[button.dataset.do](button);
+  if (target.closest("#attach")) picker.click();
+});
+
+picker.addEventListener("change", () => sendLogs(picker.files).then(() => (picker.value = "")));
+
+document.addEventListener("paste", (event) => {
+  const text = event.clipboardData.getData("text/plain");
+  if (text.length <= LONGEST_IN_BOX) return;
+  event.preventDefault();
+  sendLogs([new File([text], "Pasted text")]);
+});
+
+for (const type of ["dragover", "dragleave", "drop"]) {
+  document.addEventListener(type, (event) => {
+    if (!event.dataTransfer.types.includes("Files")) return;
+    event.preventDefault();
+    document.body.classList.toggle("dropping", type === "dragover");
+    if (type === "drop") sendLogs(event.dataTransfer.files);
+  });
+}

@@ -1,0 +1,94 @@
+"""One visitor's conversation, as the updates that the page shows."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from typing import TypedDict
+from uuid import uuid4
+
+from rag.answer.conversation import Turn, reply
+from rag.answer.summary import Summary
+from rag.errors import TracefixError
+from rag.frontends.chat.render import render
+from rag.paste.inputs import Log, first_to_fail
+from rag.search.filters import Filters
+from rag.search.searcher import Searcher
+
+_log = logging.getLogger(__name__)
+
+
+class Update(TypedDict):
+    """The latest turn as HTML. The browser keeps the earlier ones."""
+
+    id: str
+    question: str
+    reading: str
+    summary: str
+    sources: str
+
+
+class Visit:
+    def __init__(self) -> None:
+        self._last: Turn | None = None
+        self._update: Update | None = None
+        self._summary: Summary | None = None
+
+    def ask(
+        self, searcher: Searcher, text: str, logs: Sequence[Log], k: int, filters: Filters, *, llm: bool
+    ) -> Iterator[Update]:
+        self.stop()
+        self._summary = None
+        question = render("question", text=text, files=[log.name for log in logs])
+        update = Update(
+            id=uuid4().hex, question=question, reading=render("searching"), summary="", sources=""
+        )
+        yield update
+        try:
+            log = first_to_fail(logs) if len(logs) > 1 else next(iter(logs), Log("", ""))
+            # A log is always a new topic, even one in which no error was found.
+            topic = self._last.topic if self._last and not logs else None
+            turn = reply(searcher, f"{text}\n\n{log.text}".strip(), topic, k, filters)
+            reading = render("reading", turn=turn, first_failed=log.name if len(logs) > 1 else "")
+            self._update = update | {"reading": reading, "sources": render("sources", turn=turn)}
+        except Exception as error:
+            # The visitor's next message would be about this one, not about the topic before it.
+            self._last = None
+            yield update | {"reading": render("failure", cause=cause_of(error))}
+            return
+        self._last = turn
+        if llm and turn.topic and turn.answer.found:
+            self._summary = Summary(turn.answer, turn.topic.paste, searcher.settings.llm)
+            self._update["summary"] = render("summary", text="", notices=(), writing=True)
+        yield self._update
+
+    def summarize(self) -> Iterator[Update]:
+        """The LLM's summary of the last answer as it grows, if one was asked for."""
+        summary, update, turn, text = self._summary, self._update, self._last, ""
+        if not (summary and update and turn):
+            return
+        try:
+            for piece in summary:
+                if self._summary is not summary:
+                    return
+                text += piece
+                yield update | {"summary": render("summary", text=text, notices=(), writing=True)}
+        finally:
+            summary.cancel()
+        if self._summary is summary:
+            self._summary = None
+            notices = summary.answer.notices[len(turn.answer.notices) :]
+            yield update | {"summary": render("summary", text=text, notices=notices, writing=False)}
+
+    def stop(self) -> None:
+        if summary := self._summary:
+            summary.cancel()
+
+    def forget(self) -> None:
+        self.stop()
+        self._last = self._update = self._summary = None
+
+
+def cause_of(error: Exception) -> str:
+    if isinstance(error, TracefixError):
+        return str(error)
+    _log.error("The chat failed.", exc_info=error)
+    return f"This is a bug ({type(error).__name__}). The terminal that runs the chat has its traceback."
