@@ -39,7 +39,8 @@ def write_records(records: Iterable[Mapping[str, Any]], path: Path) -> int:
 
 def build(system: str, folder: Path, threads_file: Path, threads: int) -> Figures:
     shutil.rmtree(folder, ignore_errors=True)
-    figures, start = {}, time.time()
+    figures: Figures = {}
+    start = time.time()
     with ThreadPoolExecutor(1) as pool:
         job = pool.submit(_job, system, "add", folder, threads_file)
         reader = IndexReader(folder)

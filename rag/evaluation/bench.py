@@ -1,22 +1,25 @@
 """Runs tracefix and its baselines on sets of queries, against an index that is only read."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+import pandas as pd
+
 from rag.errors import TracefixError
+from rag.evaluation.answers import measure_answers
 from rag.evaluation.bm25 import BM25, Bm25, whole_texts
 from rag.evaluation.linked import linked_set
 from rag.evaluation.own_answer import answers_index, own_answer_set
-from rag.evaluation.query_set import LINKED, OWN_ANSWER, SAMPLE, QuerySet
+from rag.evaluation.query_set import LINKED, OWN_ANSWER, SAMPLE, Query, QuerySet
 from rag.evaluation.report import Report, report
 from rag.evaluation.systems import FAISS_ALONE, PRODUCT, Product, Run, Search, System, baseline, run
 from rag.ingest.indexing import Progress
 from rag.ingest.writer import no_progress
-from rag.settings import Settings
+from rag.settings import LlmSettings, Settings
 from rag.store.reader import open_database
 
 _log = logging.getLogger(__name__)
@@ -63,6 +66,18 @@ class Bench:
     def report(self, query_set: QuerySet, runs: Mapping[str, Run], seed: int = 0) -> Report:
         return report(query_set, runs, self._title, seed)
 
+    def answers(
+        self, queries: Sequence[Query], references: Mapping[str, str], llm: LlmSettings | None
+    ) -> pd.DataFrame:
+        def asked() -> Iterator[tuple[str, str]]:
+            for done, query in enumerate(queries):
+                self._progress("Answering", done, len(queries))
+                yield query.id, query.text
+
+        if references and references.keys().isdisjoint(query.id for query in queries):
+            _log.warning("No held-out answer has the id of one of these queries.")
+        return measure_answers(self._product.searcher, asked(), references, llm)
+
     def _runs(self, query_set: QuerySet) -> dict[str, Run]:
         runs = {name: run(name, system, query_set, self._progress) for name, system in self._systems.items()}
         if not any(ranking.thread_ids for ranking in runs[FAISS_ALONE].values()):
@@ -70,10 +85,15 @@ class Bench:
         return runs
 
     @cached_property
-    def _systems(self) -> dict[str, System]:
+    def _product(self) -> Product:
         product = Product(self.database.folder, self._settings)
         for notice in product.searcher.notices():
             _log.warning("%s", notice)
+        return product
+
+    @cached_property
+    def _systems(self) -> dict[str, System]:
+        product = self._product
         searches = {FAISS_ALONE: product.nearest, **self._baselines(whole_texts(self.database.threads()))}
         return {PRODUCT: product.search} | {name: baseline(search) for name, search in searches.items()}
 

@@ -41,6 +41,11 @@ def layout(reports: Mapping[str, Report]) -> str:
     return "\n\n".join([*(part for name in reports for part in _parts(name, reports[name])), _LEGEND])
 
 
+def layout_answers(figures: pd.DataFrame) -> str:
+    cells = figures.map(lambda figure: "-" if pd.isna(figure) else f"{round(figure, 3):g}")
+    return f"== answers ==\n{cells.to_string()}"
+
+
 def layout_misses(misses: Sequence[Miss]) -> str:
     lines = []
     for miss in misses:

@@ -39,10 +39,9 @@ def write_set(folder: Path, query_set: QuerySet, runs: Mapping[str, Run], report
 
 def write_summary(folder: Path, reports: Mapping[str, Report], result: Mapping[str, object]) -> None:
     (folder / "report.json").write_text(json.dumps(result, indent=2) + "\n", "utf-8")
-    if reports:
-        # The byte-order mark is how Excel tells UTF-8.
-        table(reports).map(_inert).to_csv(folder / "metrics.csv", index=False, encoding="utf-8-sig")
-        draw_recall(reports, folder / "recall.png")
+    # The byte-order mark is how Excel tells UTF-8.
+    table(reports).map(_inert).to_csv(folder / "metrics.csv", index=False, encoding="utf-8-sig")
+    draw_recall(reports, folder / "recall.png")
 
 
 def _inert(cell: object) -> object:

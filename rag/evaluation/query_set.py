@@ -53,6 +53,9 @@ class QuerySet:
         files = reversed((self.qrels, *self.extra_qrels))
         return {thread_id: grade for qrels in files for thread_id, grade in qrels.get(query.id, {}).items()}
 
+    def drawn(self, sample: int, seed: int) -> list[Query]:
+        return sorted(self.queries, key=lambda query: lot(query.id, seed))[:sample]
+
     def with_qrels(self, qrels: Qrels) -> Self:
         return replace(self, extra_qrels=(*self.extra_qrels, qrels))
 
@@ -60,6 +63,6 @@ class QuerySet:
         return max(self.qrels.get(query.id, {}).values(), default=0)
 
 
-def lot(thread_id: str, seed: int) -> bytes:
-    """A thread's place in a draw: the order of import is of no account, and more threads change little."""
-    return hashlib.sha256(f"{seed} {thread_id}".encode()).digest()
+def lot(name: str, seed: int) -> bytes:
+    """A place in a draw: the order of the entries is of no account, and more of them change little."""
+    return hashlib.sha256(f"{seed} {name}".encode()).digest()

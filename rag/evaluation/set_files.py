@@ -57,6 +57,19 @@ def read_queries(path: Path) -> tuple[Query, ...]:
     return tuple(queries.values())
 
 
+def read_references(path: Path) -> dict[str, str]:
+    """The accepted answers of held-out threads, by the id of the query that was taken from each."""
+    references = {}
+    for where, record in json_values(read_text(path), path):
+        match record:
+            case {"id": str() | int(), "answer": str(answer)}:
+                if str(record.get("answer_accepted", True)).lower() in ("true", "1", "yes"):
+                    references[token(_label(record["id"]))] = answer
+            case _:
+                raise TracefixError(f"{where} is not an object with an id and an answer.")
+    return references
+
+
 def load_set(folder: Path) -> QuerySet:
     """A saved set, or any folder with queries.jsonl and qrels.txt."""
     first, extra = _qrels_file(folder, 1), takewhile(Path.is_file, (_qrels_file(folder, n) for n in count(2)))

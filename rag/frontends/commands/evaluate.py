@@ -1,14 +1,15 @@
 """tracefix eval"""
 
+import json
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from rag.errors import TracefixError
-from rag.frontends.commands.options import Config, Index, Json
+from rag.frontends.commands.options import Config, Index, Json, Llm
 from rag.frontends.console import progress_bar, remark, say, say_json
 from rag.settings import Settings, index_folder
 
@@ -33,12 +34,20 @@ def evaluate(
         ),
     ] = None,
     sample: Annotated[
-        int, typer.Option("--sample", metavar="N", min=1, help="The most queries in a set that is built.")
+        int, typer.Option("--sample", metavar="N", min=1, help="The most queries to draw or to answer.")
     ] = 500,
     seed: Annotated[int, typer.Option("--seed", metavar="N", min=0, help="For samples and intervals.")] = 0,
     out: Annotated[
         Path | None,
         typer.Option("--out", metavar="DIR", help="Save the sets, TREC runs, misses, tables and a chart."),
+    ] = None,
+    answers: Annotated[
+        bool, typer.Option("--answers", help="Also measure the answers to the judged queries.")
+    ] = False,
+    llm: Llm = None,
+    held_out: Annotated[
+        Path | None,
+        typer.Option("--held-out", metavar="FILE", help="For --answers: the true answers, by query id."),
     ] = None,
     index: Index = None,
     config: Config = None,
@@ -51,27 +60,39 @@ def evaluate(
     """
     from rag.evaluation import output
     from rag.evaluation.bench import Bench
-    from rag.evaluation.layout import layout
+    from rag.evaluation.layout import layout, layout_answers
+    from rag.evaluation.query_set import JUDGED
+    from rag.evaluation.set_files import read_references
 
     if bool(queries) != bool(qrels):
         raise TracefixError(
             "--queries and --qrels go together: the queries, and the grades of their results."
         )
+    if not answers and (llm is not None or held_out):
+        raise TracefixError("--llm and --held-out are options of --answers.")
+    references = read_references(held_out) if held_out else {}
     settings, folder, reports = Settings.load(config), index_folder(index), {}
     with progress_bar() as progress, closing(Bench(folder, settings, progress=progress)) as bench:
         query_sets = _query_sets(bench, sets or [], queries, qrels or [], sample, seed)
+        if answers and JUDGED not in query_sets:
+            raise TracefixError("--answers needs a judged set: give --queries and --qrels, or --set FOLDER.")
         if out:
             output.prepare(out, query_sets)
+        if answers:
+            model = None if llm is None else replace(settings.llm, model=llm or settings.llm.model)
+            answered = bench.answers(query_sets[JUDGED].drawn(sample, seed), references, model)
         for name, query_set in query_sets.items():
             runs = bench.runs(query_set)
             reports[name] = bench.report(query_set, runs, seed)
             if out:
                 output.write_set(out, query_set, runs, reports[name])
     result: dict[str, Any] = {"seed": seed, "sets": {name: asdict(one) for name, one in reports.items()}}
+    if answers:
+        result["answers"] = json.loads(answered.to_json())  # pandas turns NaN into null
     if as_json:
         say_json(result)
     else:
-        say(layout(reports))
+        say(layout(reports) + (f"\n\n{layout_answers(answered)}" if answers else ""))
     for report in reports.values():
         for warning in report.warnings:
             remark(warning)

@@ -92,6 +92,20 @@ def test_a_second_qrels_file_grades_more_hits_of_the_same_queries(evaluate, judg
     assert (report["answerable"], report["systems"]["tracefix"]["success@3"]["mean"]) == (2, 1)
 
 
+def test_answers_are_measured_against_the_accepted_held_out_answers(evaluate, judged, tmp_path):
+    held_out = [
+        {"id": "shapes", "answer": THREADS[0].answers[0].markdown, "answer_accepted": True},
+        {"id": "lost", "answer": "Unrelated.", "answer_accepted": False},
+    ]
+    (tmp_path / "held-out.jsonl").write_text("\n".join(map(json.dumps, held_out)))
+    out, _ = evaluate(
+        *judged, "--answers", "--held-out", tmp_path / "held-out.jsonl", "--out", tmp_path / "out"
+    )
+    quoted = json.loads((tmp_path / "out" / "report.json").read_bytes())["answers"]["quoted"]
+    assert (quoted["queries"], quoted["answers with a reference"]) == (3, 1)
+    assert "invalid citations" in out
+
+
 def test_a_users_own_files_are_not_written_over(evaluate, judged, tmp_path):
     (tmp_path / "judged").mkdir()
     (tmp_path / "judged" / "qrels.txt").write_text("mine")
@@ -114,6 +128,9 @@ def test_what_cannot_be_evaluated_is_refused_with_its_cause(evaluate, judged, tm
         (["--set", "lnked"], "--set lnked is neither"),
         (["--set", unsolved], "queries.jsonl: No such file"),
         (judged[:2], "go together"),
+        (["--llm"], "options of --answers"),
+        (["--answers"], "needs a judged set"),
+        ([*judged, "--answers", "--held-out", judged[1]], "line 1 is not an object with an id and an answer"),
         ([*judged, "--set", tmp_path], "at most one set of each sort"),
         ([*judged, "--out", judged[1]], "Cannot make the folder"),
     ]:
