@@ -9,7 +9,8 @@ from rag.thread import Post, Thread
 _ENDS = 500
 _FENCED = re.compile(r"^[> ]*+(`{3,}+).*?(?:^[> ]*+\1|\Z)", re.MULTILINE | re.DOTALL)
 _NOT_PROSE = re.compile(
-    r"`[^`\n]*`|\[quote(?s:.{0,600}?)\[/quote]|!\[image\]|\(https?://[^)\s]*\)?|<?https?://\S*|^>.*|:\w{1,30}:",
+    r"`[^`\n]*`|\[quote(?s:.{0,600}?)\[/quote]|!\[image\]|"
+    r"\(https?://[^)\s]*\)?|<?https?://\S*|^>.*|:\w{1,30}:",
     re.MULTILINE,
 )
 _CLAUSE = re.compile(r"[^.!?\n]+[.!?]*")
@@ -25,26 +26,35 @@ _WORKED = _any_of(
     r"(?:fixes|solves|resolves) (?:it|the|my|this|that)|d(?:id|o|oes) the (?:trick|job)",
     r"(?:it|that|this|everything|all|now|which|indeed) (?:\w+ )?works|^works|seem(?:s|ed) to (?:work|fix)",
     r"works? (?:now|great|fine|perfect\w*|well|like a|for me|as expected|nicely|correctly)",
-    r"(?:is|it's|all|now) working|working (?:now|fine|great|perfect\w*)|got (?:it|this|that) (?:working|to work)",
-    r"(?:that|this)(?: was|'s| is) (?:it|the (?:problem|issue|cause|culprit|solution|answer))(?=\W*$|,)|that did it",
-    r"(?:exactly|just|that's|(?:this|that) (?:is|was)) what i (?:\w+ )?(?:need\w*|want\w*|looking|missing|after)",
-    r"you(?: were| are|'re) (?:\w+ )?right|(?:error|problem|issue|warning) (?:is gone|went away|disappear\w+)",
+    r"(?:is|it's|all|now) working|working (?:now|fine|great|perfect\w*)",
+    r"got (?:it|this|that) (?:working|to work)",
+    r"(?:that|this)(?: was|'s| is) (?:it|the (?:problem|issue|cause|culprit|solution|answer))(?=\W*$|,)",
+    r"that did it",
+    r"(?:exactly|just|that's|(?:this|that) (?:is|was)) what i "
+    r"(?:\w+ )?(?:need\w*|want\w*|looking|missing|after)",
+    r"you(?: were| are|'re) (?:\w+ )?right",
+    r"(?:error|problem|issue|warning) (?:is gone|went away|disappear\w+)",
     r"(?:that|this|it) (?:\w+ )?(?:helped|helps|answers|explains|clears)",
 )
 _FOUND = _any_of(
     r"figured (?:it |this |that )?out|i (?:find|found) out|i realized?|i was able to",
     r"(?:found|i find) (?:it|(?:(?:the|a|my) (?:\w+ )?)?(?:problem|issue|solution|cause|bug|fix|"
-    r"answer|mistake|error|reason|culprit|workaround))|never ?mind|nvm|turn(?:s|ed) out|my (?:mistake|bad|fault)",
-    r"(?:problem|issue|error|solution|fix|mistake) was|was caused by|(?:my|the) solution|i (?:had )?forg[eo]t",
-    r"i(?:'ve| have)? (?:\w+ )?(?:solved|fixed|resolved)|did solve|managed to|for anyone|in case (?:some|any)one",
+    r"answer|mistake|error|reason|culprit|workaround))",
+    r"never ?mind|nvm|turn(?:s|ed) out|my (?:mistake|bad|fault)",
+    r"(?:problem|issue|error|solution|fix|mistake) was",
+    r"was caused by|(?:my|the) solution|i (?:had )?forg[eo]t",
+    r"i(?:'ve| have)? (?:\w+ )?(?:solved|fixed|resolved)",
+    r"did solve|managed to|for anyone|in case (?:some|any)one",
 )
 _FAILED = _any_of(
     r"still|no (?:luck|success|effect|difference|change|avail)|same (?:\w+ )?(?:error|problem|issue|result)",
-    r"(?:\w+n't|not|never|doesnt|didnt|dont|nothing|none|cannot) (?:\w+ ){0,3}(?:work|help|fix|solv|resolv)\w*",
+    r"(?:\w+n't|not|never|doesnt|didnt|dont|nothing|none|cannot) "
+    r"(?:\w+ ){0,3}(?:work|help|fix|solv|resolv)\w*",
     r"unfortunately|sadly|persists|(?:another|new|different) (?:error|problem|issue)|already tried",
 )
 _UNSURE = _any_of(
-    r"not|\w+n't|dont|didnt|doesnt|never|nothing|none|if|whether|should|would|could|might|may|maybe|will|\w+'ll",
+    r"not|\w+n't|dont|didnt|doesnt|never|nothing|none|if",
+    r"whether|should|would|could|might|may|maybe|will|\w+'ll",
     r"hope\w*|how|can be|to be|until|used to|worked (?:on|with)|only|partially|partly|almost|sometimes",
 )
 _THANKS = _any_of(
@@ -54,6 +64,11 @@ _PUT_OFF = _any_of(
     r"(?:\w+'ll|will|going to|gonna|let me) (?:\w+ ){0,2}(?:try|check|look|test|give|see|report)"
 )
 _ME_TOO = _any_of(r"same (?:\w+ )?(?:error|problem|issue|here)|me too|any (?:update|news|luck|solution)s?")
+_SHOWS_WORK = _any_of(
+    r"(?:like|want|wanted|decided) to (?:share|show|present|announce)",
+    r"any feedback|feedback (?:is |would be )?\w+",
+    r"i(?:'ve| have)? (?:just )?(?:made|written|released|ported|been working)|demo|showcase|releases?d?|wip",
+)
 _SEEKS_HELP = _any_of(
     r"how|why|error\w*|\w+error|problems?|issues?|help|fail\w*|crash\w*|can't|cannot|unable|wrong|trouble",
     r"not work\w*|doesn't|questions?|bug|solved|hangs|trying|tried|glitch|strange|wonder\w*",
@@ -102,9 +117,11 @@ def read_cues(post: Post) -> Cues:
 def seeks_help(thread: Thread) -> bool:
     """Announcements and showcases draw thanks and likes too, but have nothing to solve."""
     title, body = thread.title.lower(), _prose(thread.question.own_text)
-    if not body or "?" in title or "?" in body or _SEEKS_HELP.search(title):
+    if not body or "?" in title or _SEEKS_HELP.search(title):
         return True
-    return bool(_SEEKS_HELP.search(f"{body[:2000]} {thread.question.markdown[-2000:].lower()}"))
+    signs = set(_SEEKS_HELP.findall(f"{body[:2000]} {thread.question.markdown[-2000:].lower()}"))
+    needed = 3 if _SHOWS_WORK.search(f"{title} {body[:2000]}") else 1
+    return len(signs) + ("?" in body) >= needed
 
 
 def _prose(markdown: str) -> str:

@@ -10,23 +10,24 @@ from rag.thread import Post, Thread
 
 # From `python -m eval.unmarked --fit`: the log-odds that each trait adds to a reply's being the solution.
 WEIGHTS = {
+    "after it worked": -0.7,
     "asker fails": -0.8,
     "asker found it": 1.2,
     "asker goes on": -0.3,
-    "asker says it works": 1.1,
-    "asker solves it later": -0.3,
+    "asker says it works": 1.0,
+    "asker solves it later": -0.4,
     "asker thanks": -0.3,
     "asker's last word": 0.4,
     "asks": -0.7,
     "built upon": -0.7,
-    "by asker": -0.6,
+    "by asker": -0.7,
     "code": 0.5,
-    "confirmed": 0.9,
+    "confirmed": 0.8,
     "first help": 0.8,
     "length": 0.2,
-    "likes": 1.5,
-    "refuted": -0.3,
-    "thanked": 1.3,
+    "likes": 1.6,
+    "refuted": -0.2,
+    "thanked": 1.4,
 }
 _MIN_SHARE_OF_ODDS = 0.52
 _MIN_LEAD_IN_VOTES = 2
@@ -117,6 +118,7 @@ def traits(replies: list[Reply], position: int) -> dict[str, float]:
         "confirmed": max((share for said, share in reply.reactions if said.worked or said.found), default=0),
         "thanked": max((share for said, share in reply.reactions if said.thanks), default=0),
         "refuted": max((share for said, share in reply.reactions if said.failed), default=0),
+        "after it worked": _worked_before(replies, position),
         "built upon": any(said.has_code or len(said.prose) > _OWN_ACCOUNT for said, _ in reply.reactions),
     }
 
@@ -148,6 +150,11 @@ def _said_later(replies: list[Reply], position: int) -> list[Cues]:
     return [other.cues for other in replies[position + 1 :] if other.by_asker]
 
 
+def _worked_before(replies: list[Reply], position: int) -> bool:
+    """Once the asker's problem is solved, further help is about another one."""
+    return any(other.by_asker and other.cues.worked and not other.cues.failed for other in replies[:position])
+
+
 def _odds(replies: list[Reply]) -> list[float]:
     return [
         math.exp(sum(WEIGHTS[trait] * value for trait, value in traits(replies, position).items()))
@@ -167,10 +174,20 @@ def _has_evidence(replies: list[Reply], position: int) -> bool:
         return (cues.found or cues.worked) and explained and not unsettled
     if cues.me_too and not (cues.worked or cues.found or cues.has_code):
         return False
-    for said, _ in reply.reactions:
-        content = said.thanks and not (said.asks or said.put_off)
-        if (said.worked or content) and not said.failed:
-            return True
+    if any(said.worked and not said.failed for said, _ in reply.reactions):
+        return True
+    if _worked_before(replies, position) or (
+        cues.asks and not (cues.has_code or cues.has_link or reply.post.score)
+    ):
+        return False
+    if any(_is_content(said) for said, _ in reply.reactions):
+        return True
     # A lone reply gets a like out of politeness, so it has to beat that.
     rivals = [max(other.post.score, 0) for other in replies if other is not reply]
-    return reply.post.score - max(rivals, default=1) >= _MIN_LEAD_IN_VOTES
+    lead = reply.post.score - max(rivals, default=1)
+    return lead >= _MIN_LEAD_IN_VOTES and not any(said.asks or said.failed for said in said_later)
+
+
+def _is_content(said: Cues) -> bool:
+    """Thanks are also mere manners, before a question or a promise to try."""
+    return said.thanks and not (said.asks or said.put_off or said.failed)
