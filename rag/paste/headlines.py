@@ -23,16 +23,17 @@ class Headline:
     start: int  # what stands before this is prose, or a frame's code
 
 
+# A quick test that spares most lines all the patterns below.
 _MAY_BE_ONE = re.compile(
-    r"rror|ERROR|xception|arning|WARN|ssert|what\(|ailed|FATAL|CRITICAL|illed|oom.kill|fault|dumped"
-    r"|imeout|CANCELLED|exitcode|Interrupt|Iteration|Empty|Unsupported|torch\.|out of mem|compatible|ndefined"
+    r": |rror|ERROR|xception|NCCL|ssert|ailed|FATAL|illed|oom.kill|fault|dumped|CANCELLED"
+    r"|Interrupt|Iteration|Empty|Warning|out of mem|compatible|ndefined"
 )
-_TYPE = (
-    r"(?:[A-Z]\w{0,60}(?:Error|Exception|Warning|Failed|Interrupt)|Exception|StopIteration"
-    r"|(?<=exc\.)[A-Z]\w{1,60}|(?<=shapes\.)[A-Z]\w{1,60}|(?<=ueue\.)Empty|Unsupported(?=:))"
-)
-_EXCEPTION = re.compile(rf"(?<![\w/\\-])(?:[a-z_]\w{{0,40}}\.){{0,8}}(?P<type>{_TYPE})(?:\*\*)? ?:(?!:)\s*")
-_BARE_EXCEPTION = re.compile(rf"\s*(?:[a-z_]\w{{0,40}}\.){{0,8}}(?P<type>{_TYPE})$")
+_MODULES = r"(?:[a-z_]\w{0,40}\.){0,8}"
+_TYPE = r"(?:_?[A-Z]\w{0,60}(?:Error|Exception|Warning|Failed|Interrupt)|Exception|StopIteration|Unsupported)"
+_EXCEPTION = re.compile(rf"(?<![\w/\\-]){_MODULES}(?P<type>{_TYPE})(?:\*\*)? ?:(?!:)\s*")
+# A class with any name counts when it opens the line together with its module.
+_QUALIFIED_EXCEPTION = re.compile(rf"\s*[a-z_]\w{{1,40}}\.{_MODULES}(?P<type>[A-Z][a-z]+[A-Z]\w{{1,60}}): ")
+_BARE_EXCEPTION = re.compile(rf"\s*{_MODULES}(?P<type>{_TYPE}|(?<=queue\.)Empty)$")
 _SPACED_EXCEPTION = re.compile(r"\b(?P<name>Runtime|Value|Type|Attribute|Index|Import) ?[Ee]rror ?[:-]\s*")
 _SOURCE_CODE = re.compile(r"\s*(?:except|class|def|raise|#)(?:\s|$)")
 _RULES = [
@@ -42,16 +43,17 @@ _RULES = [
         (Weight.EXCEPTION, r"\bwhat\(\):\s+(?P<message>.*)"),
         (Weight.CONSEQUENCE, r"(?P<message>Watchdog caught collective operation timeout.*)"),
         (Weight.NATIVE, r"(?P<message>Assertion [`'].{1,300}failed.*)"),
-        (Weight.NATIVE, r"\bNCCL WARN (?P<message>.*)"),
+        (Weight.LOGGED, r"\bNCCL WARN (?P<message>.*)"),
         (Weight.NATIVE, r"\*\*\* (?P<message>(?:JOB|STEP) \S+ ON \S+ CANCELLED.{0,80}?)(?: \*\*\*|$)"),
         (Weight.NATIVE, r"(?P<message>Detected \d+ oom.kill event.*|Out of memory: Kill.*)"),
         (
             Weight.NATIVE,
-            r"(?:\d\)?: |^nvcc |^)(?:fatal error|fatal|error(?: ?\[?[A-Z]\d+\]?)?) *: (?P<message>.+)",
+            r"(?:[\w)] ?: |^nvcc |^)(?:fatal error(?: C\d+)?|fatal|error(?: ?\[?[A-Z]\d+\]?)?) *: (?P<message>.+)",
         ),
         (Weight.NATIVE, r"(?P<message>(?:undefined reference to|undefined symbol:|OMP: Error) .*)"),
         (Weight.NATIVE, r"(?P<message>\b(?:CUDA|cuDNN|NCCL|cuda runtime) error(?: \(\d+\))? ?: .*)"),
         (Weight.NATIVE, r"(?P<message>\bCUDA out of memory\. Tried.*|Failed to initialize NVML.*)"),
+        (Weight.NATIVE, r"^(?P<message>nccl[A-Z]\w+: .*|NVIDIA-SMI has failed.*)"),
         (Weight.NATIVE, r"(?P<message>\S+ with CUDA capability sm_\d+ is not compatible.*)"),
         (
             Weight.CONSEQUENCE,
@@ -59,7 +61,7 @@ _RULES = [
         ),
         (Weight.CONSEQUENCE, r"(?:^|\d )(?P<message>Killed)(?:$|  )"),
         (Weight.LOGGED, r"\btraceback : (?P<message>Signal \d+ \(SIG(?!TERM)\w+\) received).*"),
-        (Weight.LOGGED, r"\bexitcode ?+ ?+: (?P<message>-(?:9|11|7)) "),
+        (Weight.LOGGED, r"\bexitcode {0,4}: (?P<message>-(?:9|11|7)) "),
         (Weight.LOGGED, r"(?:^|[\s\[])(?:ERROR|FATAL|CRITICAL)\b\]?[\s:|-]+(?P<message>\S.{8,})"),
         (Weight.LOGGED, r"^\s*(?:\w+ )?Error ?: (?P<message>\S+ \S+ \S.*)"),
     ]
@@ -77,19 +79,19 @@ _WRAPPER_TYPES = {
 _WRAPPER = re.compile(
     r"Caught \w+ in |Traceback \(most|Error building extension|Error compiling objects|failed \(exitcode"
     r"|The following operation failed in the TorchScript|command .{1,200} failed with exit|subprocess-exited"
-    r"|ld returned \d exit"
+    r"|ld returned \d exit|\S+ tasks? [\d,-]+: (?:Exited with|Terminated)"
 )
 _CONSEQUENCE = re.compile(
     r"collective operation timeout|Connection (?:reset|closed) by (?:peer|remote)|Broken pipe|Socket Timeout"
     r"|communicator was aborted|Timed out waiting|exited unexpectedly|remote process exit|ncclRemoteError"
-    r"|terminated with (?:exit code|signal)"
+    r"|terminated with (?:exit code|signal)|NCCL operations have failed or timed out"
 )
 
 
 def read_headline(text: str) -> Headline | None:
     if not _MAY_BE_ONE.search(text) or _SOURCE_CODE.match(text):
         return None
-    if found := _EXCEPTION.search(text) or _BARE_EXCEPTION.match(text):
+    if found := _QUALIFIED_EXCEPTION.match(text) or _EXCEPTION.search(text) or _BARE_EXCEPTION.match(text):
         # Launchers and libraries put their own type in front of the one that was raised.
         innermost = found
         while inner := _EXCEPTION.match(text, innermost.end()):

@@ -38,6 +38,7 @@ _PREFIX = re.compile(
     """,
     re.VERBOSE,
 )
+_NCCL_RANK = re.compile(r"\[(?:PG [^\]]{0,80})?Rank (\d{1,6})\]")
 _TIME = re.compile(_CLOCK)
 _PROGRESS_BAR = re.compile(r"%\|[^|]{0,200}\|[^\[\]]{0,40}\[[^\]]{0,400}\]")
 # Where a line that lost its breaks, or that a progress bar ran into, starts anew.
@@ -85,5 +86,7 @@ def _without_prefixes(line: str) -> tuple[str, int | None, str | None]:
         if number := prefix["rank"] or prefix["task"] or prefix["process"]:
             rank = int(number)
         position = prefix.end()
+    if rank is None and (tag := _NCCL_RANK.match(line, position)):
+        rank = int(tag[1])
     time = _TIME.search(line, 0, position) if position else None
     return line[position:], rank, time[0] if time else None

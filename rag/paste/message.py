@@ -14,7 +14,9 @@ _STOCK_HINT = re.compile(
     r"|Set TORCH(?:DYNAMO_VERBOSE|_LOGS)|You can suppress this"
     r"|\(no backtrace available|Check the documentation of torch.load"
 )
-_NOT_A_MESSAGE = re.compile(r'\s*(?:File "|Traceback \(|frame #|>>>|[-=*_]{4}|warnings\.warn|\$ |\[…\])')
+_NOT_A_MESSAGE = re.compile(
+    r'\s*(?:File "|Traceback \(|frame #|>>>|ninja: |at \S+ ?\(|[-=*_]{4}|warnings\.warn|\$ |\[…\])'
+)
 # Lines that PyTorch prints below the first, and that say more than it does.
 _DETAIL = re.compile(
     r"\s*(?:nccl[A-Z]\w+:|Last error:|(?:Missing|Unexpected) key\(s\)|size mismatch for|While copying"
@@ -23,6 +25,8 @@ _DETAIL = re.compile(
 )
 _CODE = re.compile(r"\s*(?:[\w.\[\], ]{1,60} [-+*/]?= |[\w.]{1,80}\(|(?:import|from|def|class|return|for) )")
 _DANGLING = re.compile(r"(?:[,(]|\b(?:the|an?|of|to|but|got|and|be|is|for|with|in|on|type|Specify|loading))$")
+_METRIC = re.compile(r"\b(?:epoch|step|iter|loss|acc)\w{0,8}[ :=]{1,3}\d")
+_MIN_WRAPPED_LINE = 40
 _MIN_WRAP_WIDTH = 79
 
 
@@ -38,7 +42,9 @@ def read_message(headline: Headline, lines: Sequence[Line], at: int) -> tuple[st
         if _STOCK_HINT.match(text.lstrip()):
             end = number + 1
             continue
-        if not (_DETAIL.match(text) or _continues(message, text, adjacent=number == end)):
+        if not (
+            _DETAIL.match(text) or _continues(message, lines[number - 1].text, text, adjacent=number == end)
+        ):
             break
         message += text.strip() if _cut_mid_word(lines, number) else f" {text.strip()}"
         end = number + 1
@@ -46,13 +52,16 @@ def read_message(headline: Headline, lines: Sequence[Line], at: int) -> tuple[st
     return _without_markup(" ".join(message.split()), lines[at].text[: headline.start]), end
 
 
-def _continues(message: str, text: str, *, adjacent: bool) -> bool:
+def _continues(message: str, previous: str, text: str, *, adjacent: bool) -> bool:
     if not message or message.endswith(":"):
         headline = read_headline(text)
         return not (headline and headline.type) and (adjacent or not _CODE.match(text))
     if not adjacent or _CODE.match(text) or read_headline(text):
         return False
-    return bool(_DANGLING.search(message[-12:])) or (text.lstrip()[0].islower() and len(message) > 40)
+    looks_wrapped = (
+        len(previous) >= _MIN_WRAPPED_LINE and previous[-1].isalnum() and text.lstrip()[0].islower()
+    )
+    return bool(_DANGLING.search(message[-12:])) or (looks_wrapped and not _METRIC.search(text))
 
 
 def _cut_mid_word(lines: Sequence[Line], at: int) -> bool:
@@ -67,4 +76,4 @@ def _without_markup(message: str, before: str) -> str:
     for mark in ("**", "`", '"'):
         if before.rstrip().endswith(mark) and mark in message:
             return message.rpartition(mark)[0] if message.count(mark) > 2 else message.partition(mark)[0]
-    return message
+    return message.removesuffix("**")
