@@ -36,6 +36,7 @@ class Turn:
     move: Move
     answer: Answer
     topic: Topic | None  # to pass with the next message
+    remark: str = ""  # how a follow-up was taken
 
 
 def reply(
@@ -62,18 +63,19 @@ def _follow_up(searcher: Searcher, move: Move, said: Paste, topic: Topic, k: int
     rejected = topic.shown if move == "other-causes" else topic.rejected
     spent = {cause.thread_id for cause in rejected}
     hits = searcher.search(paste, max(k, _CANDIDATES) + len(spent), filters)
-    notices = searcher.notices()
+    remark = "Leaving out what you have seen" if move == "other-causes" else "Still the same problem"
     if details:
         mentions = {hit.thread_id: _mentions(searcher, hit, details) for hit in hits}
         hits = _by_mentions(hits, mentions)
-        if added and not any(found & added for found in mentions.values()):
-            notices.append("No source for this problem mentions what you added.")
+        if added and move == "narrow":
+            mentioned = any(found & added for found in mentions.values())
+            remark += ", narrowed by what you added" if mentioned else "; no match mentions what you added"
     # The next causes may lie far down the list, so they are chosen before it is cut to k.
     quoted = {cause.thread_id for cause in choose_causes(paste, hits, read_fact(paste), rejected)}
     hits = [hit for hit in hits if hit.thread_id in quoted or hit.thread_id not in spent]
     hits.sort(key=lambda hit: hit.thread_id not in quoted)
-    answer = compose(paste, hits[:k], notices, skip=rejected)
-    return Turn(move, answer, Topic(paste, details, (*rejected, *answer.causes), rejected))
+    answer = compose(paste, hits[:k], searcher.notices(), skip=rejected)
+    return Turn(move, answer, Topic(paste, details, (*rejected, *answer.causes), rejected), remark)
 
 
 def _with_addition(paste: Paste, said: Paste) -> Paste:

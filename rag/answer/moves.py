@@ -11,6 +11,7 @@ from rag.paste.records import Paste
 Move = Literal["afresh", "narrow", "other-causes", "aside"]
 
 _MAX_CHARACTERS = 1_000
+_MOST_TERMS_OF_A_DETAIL = 3
 
 _NOT = r"\b(?:(?:did|does|do|has|is|wo)n'?t|(?:did |does |is )?not|never) (?:really |seem to )?"
 _REJECTS = re.compile(
@@ -20,7 +21,7 @@ _REJECTS = re.compile(
     r"|\b(?:same (?:error|problem|issue|thing)|no (?:luck|change|difference|effect)|what else"
     r"|tried (?:that|it|this|those|all)|(?:none|neither) of th\w+(?: help\w*| work\w*)?"
     r"|(?:any|some)thing else|(?:an)?other (?:cause|idea|reason|fix|answer|suggestion|option|solution)s?)\b"
-    r"|^\W*(?:no|nope|next|(?:show )?(?:me )?more)\W*$"
+    r"|^\W*(?:(?:no|nope|next|(?:show )?(?:me )?more)\W*$|still\b)"
 )
 _DOES_NOT_WORK = re.compile(rf"{_NOT}work\w*")
 _HELPED = re.compile(
@@ -35,6 +36,10 @@ _REFERS_BACK = re.compile(
     r"|^\W*(?:(?:but|and|also|only|with|using|on|in|it|this|that|what (?:about|if))\b|why\W*$)"
 )
 _QUESTION = re.compile(r"\W*(?:how|why|what|which|where|can|is there|should)\b")
+_SYMPTOM = re.compile(
+    rf"{_NOT}(?:work|learn|converg|decreas|improv|chang|updat|load|detect|found)|out of memory"
+    r"|\b(?:can'?t|cannot|nans?|slow\w*|hangs?|freezes|stuck|crash\w*|fail\w*|leak\w*|explod\w+)\b"
+)
 _FILLER = frozenset(
     terms(
         "im use run also only happens occurs fails works error problem actually still already tried again "
@@ -62,7 +67,9 @@ def read_move(said: Paste, topic: Paste | None) -> Move | None:
         return "afresh"
     if _REFERS_BACK.search(words) or said.code or said.versions:
         return "narrow"
-    return "afresh" if _QUESTION.match(words) else None
+    if _QUESTION.match(words) or _SYMPTOM.search(words):
+        return "afresh"
+    return "narrow" if len(_telling(words)) <= _MOST_TERMS_OF_A_DETAIL else None
 
 
 def says_it_helped(said: Paste) -> bool:

@@ -98,7 +98,7 @@ def _composer(model: str | None) -> tuple[gr.Textbox, gr.Dropdown, gr.Dropdown, 
     # With `lines=1`, Enter sends and Shift+Enter breaks the line.
     box = gr.Textbox(
         label="Your error or question",
-        placeholder="Paste a traceback, drop a log, or describe the problem",
+        placeholder="Paste an error, drop a log, or just ask",
         lines=1,
         max_lines=10,
         show_label=False,

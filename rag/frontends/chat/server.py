@@ -19,8 +19,8 @@ _STATIC = Path(__file__).parent / "static"
 _THEME = gr.themes.Base(
     primary_hue="teal",
     neutral_hue="zinc",
-    font=[gr.themes.LocalFont("IBM Plex Sans", weights=(400, 600)), "system-ui", "sans-serif"],
-    font_mono=[gr.themes.LocalFont("IBM Plex Mono", weights=(400, 600)), "ui-monospace", "monospace"],
+    font=[gr.themes.LocalFont("IBM Plex Sans", weights=(400, 700)), "system-ui", "sans-serif"],
+    font_mono=[gr.themes.LocalFont("IBM Plex Mono", weights=(400, 700)), "ui-monospace", "monospace"],
 ).set(body_background_fill="#fafaf9", body_background_fill_dark="#131416")
 
 
