@@ -2,6 +2,8 @@
 
 import atexit
 import gc
+import glob
+import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Any
@@ -36,7 +38,7 @@ _HELP: dict[str, Any] = {"help_option_names": ["-h", "--help"]}
 
 def main(args: Sequence[str] | None = None) -> None:
     """Run one command and exit."""
-    args = sys.argv[1:] if args is None else args
+    args = _given_arguments() if args is None else args
     # Looking for garbage while libraries load, and again at exit, takes a tenth of an answer's time.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
@@ -52,6 +54,14 @@ def main(args: Sequence[str] | None = None) -> None:
 def application() -> typer.Typer:
     app = typer.Typer(callback=_tracefix, no_args_is_help=True, rich_markup_mode=None, context_settings=_HELP)
     return _with_commands(app, COMMANDS)
+
+
+def _given_arguments() -> list[str]:
+    args = sys.argv[1:]
+    if os.name != "nt" or args[:1] == ["run"]:
+        return args
+    # The shells of Windows leave `*.log` to the program.
+    return [name for arg in args for name in ("*" in arg and sorted(glob.glob(arg))) or [arg]]  # noqa: PTH207
 
 
 def _with_commands(app: typer.Typer, names: Iterable[str]) -> typer.Typer:

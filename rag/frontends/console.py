@@ -8,6 +8,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from rag.text import printable
@@ -63,6 +64,9 @@ class _Remarks(logging.Handler):
 def prepared() -> Iterator[None]:
     """Show the package's log, and let a console that lacks a character print a stand-in for it."""
     codecs.register_error(_STAND_IN, _stand_in)
+    # A job that starts with one of these closed has None in its place.
+    sys.stdout = sys.stdout or Path(os.devnull).open("w")  # noqa: SIM115
+    sys.stderr = sys.stderr or Path(os.devnull).open("w")  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors=_STAND_IN)

@@ -17,6 +17,7 @@ from rag.frontends.console import remark, say_json
 if TYPE_CHECKING:
     from rag.answer.records import Answer
     from rag.paste.inputs import Log
+    from rag.paste.records import Error
 
 NOT_FOUND = 1
 
@@ -46,21 +47,22 @@ def ask(
     """
     from rag.answer import records
     from rag.frontends.terminal import Terminal
+    from rag.paste.parser import parse
     from rag.retriever import Retriever
     from rag.settings import Settings
 
     settings = Settings.load(config)
     text, notices = _question(words or [], files or [])
     answer = Retriever.open(index, guide=False if no_guide else None, config=config).ask(text, k)
-    answer = replace(answer, notices=(*notices, *answer.notices))
+    paste = parse(text)
+    answer = replace(naming_the_rank(answer, paste.error), notices=(*notices, *answer.notices))
     terminal = Terminal.of(sys.stdout)
     if not as_json:
         terminal.show(answer.text)
     if llm is not None:
         from rag.answer.summary import Summary
-        from rag.paste.parser import parse
 
-        summary = Summary(answer, parse(text), replace(settings.llm, model=llm or settings.llm.model))
+        summary = Summary(answer, paste, replace(settings.llm, model=llm or settings.llm.model))
         # Ctrl-C stops the model, and the quoted answer stands.
         with suppress(KeyboardInterrupt):
             summary.finish() if as_json else terminal.show_growing(summary)
@@ -69,6 +71,12 @@ def ask(
         say_json(records.as_json(answer))
     remark_notices(answer)
     raise typer.Exit(0 if answer.found else NOT_FOUND)
+
+
+def naming_the_rank(answer: "Answer", error: "Error | None") -> "Answer":
+    if error is None or error.rank is None or error.type.endswith("Warning"):
+        return answer
+    return replace(answer, text=f"Rank {error.rank} failed first.\n\n{answer.text}")
 
 
 def remark_notices(answer: "Answer") -> None:

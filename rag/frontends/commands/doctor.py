@@ -12,6 +12,7 @@ from rag.errors import TracefixError
 from rag.frontends.commands.ask import read_standard_input
 from rag.frontends.commands.options import Config, Index
 from rag.frontends.console import remark, say
+from rag.settings import Settings
 
 if TYPE_CHECKING:
     from rag.doctor.machine import Machine
@@ -40,6 +41,7 @@ def doctor(
     from rag.frontends.terminal import Terminal
     from rag.retriever import Retriever
 
+    Settings.load(config)
     machine, terminal = _machine(python, files or []), Terminal.of(sys.stdout)
     for label, fact in _facts(machine).items():
         if fact:

@@ -1,0 +1,56 @@
+import json
+import re
+import shlex
+import shutil
+from dataclasses import fields
+from pathlib import Path
+
+import typer
+
+import rag
+from rag.frontends.cli import application
+from tests.frontends.command_line import tracefix
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def blocks(page, language):
+    text = (DOCS / page).read_text(encoding="utf-8")
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+
+
+def test_the_python_examples_run(small_index, tmp_path, monkeypatch, capsys):
+    shutil.copytree(small_index, tmp_path / "my-index")
+    monkeypatch.chdir(tmp_path)
+    names, printed = {"__name__": "examples"}, []
+    for block in blocks("python.md", "python"):
+        exec(block, names)
+        printed.append(capsys.readouterr().out.strip())
+    assert "tracefix://guide/" in printed[0]
+    assert "out of memory" in printed[1]
+    assert printed[2:] == [
+        "forum.example.org/1 Loss becomes NaN after a few epochs",
+        "https://forum.example.org/t/1/2",
+    ]
+
+
+def test_the_python_page_names_all_that_is_public():
+    page = (DOCS / "python.md").read_text(encoding="utf-8")
+    public = [
+        *rag.__all__,
+        *(field.name for record in (rag.Hit, rag.Answer) for field in fields(record) if field.repr),
+    ]
+    assert [name for name in public if f"`{name}`" not in page] == []
+
+
+def test_the_shell_examples_are_commands_that_exist():
+    examples = re.findall(r"tracefix (.*)", "".join(blocks("commands.md", "bash")))
+    calls = [shlex.split(example, comments=True) for example in examples]
+    calls.append(json.loads(blocks("commands.md", "json")[0])["mcpServers"]["tracefix"]["args"])
+    commands = typer.main.get_command(application()).commands
+    for name, *args in calls:
+        assert commands[name].make_context(name, args).args == []
+    assert [tracefix(*call).code for call in calls if call[0] == "show" or "RuntimeError" in call[-1]] == [
+        0,
+        0,
+    ]
