@@ -1,6 +1,6 @@
 """Chooses up to three distinct causes from the hits."""
 
-from collections.abc import Collection, Iterator, Sequence, Set
+from collections.abc import Collection, Sequence, Set
 
 from rag.answer.facts import Fact
 from rag.answer.markdown import plain
@@ -17,7 +17,19 @@ from rag.search.version_conflict import version_conflict
 MOST_CAUSES = 3
 
 _MAX_CONTEXT = 3_000
-_SAME_CAUSE = 0.5
+# Beside a strong match, a far weaker one is noise until the user asks for other causes.
+_SHARE_OF_BEST = 1 / 3
+_SAME_CAUSE = 0.22
+_LEAST_SUBSTANCE = 3
+# Words that answers to any error use.
+_COMMONPLACE = frozenset(
+    terms(
+        "torch pytorch py python nn tensor model data input output size shape batch layer function class "
+        "code import def return print forward init x y use can need want like one also only all not no don "
+        "get make try look see work way case example first same each other more different now after before "
+        "because since instead following change set call mean error problem issue solve fix know think"
+    )
+)
 
 
 def choose_causes(
@@ -27,6 +39,9 @@ def choose_causes(
     shown = {(cause.thread_id, cause.heading) for cause in skip}
     wanted = _terms_of_error(paste)
     matching = [(n, hit) for n, hit in enumerate(hits, 1) if level_of(hit.confidence) != "nothing"]
+    if not skip:
+        best = max((hit.confidence for hit in hits), default=0)
+        matching = [(n, hit) for n, hit in matching if hit.confidence >= _SHARE_OF_BEST * best]
 
     def unseen(number: int, hit: Hit) -> list[Cause]:
         causes = _note_causes(number, hit, paste, fact) or [_post_cause(number, hit, paste, wanted)]
@@ -35,13 +50,17 @@ def choose_causes(
     notes = (unseen(number, hit) for number, hit in matching if hit.kind == "guide")
     spare = next(filter(None, notes), [])
     chosen = [spare.pop(0)] if spare else []
+    thin: list[Cause] = []
     for number, hit in matching:
-        if len(chosen) < MOST_CAUSES and hit.kind != "guide" and (causes := unseen(number, hit)):
-            posts = [cause for cause in (*skip, *chosen) if not cause.heading]
-            if causes[0].heading or not _repeats(causes[0], posts, wanted):
-                chosen.append(causes[0])
-                spare += causes[1:]
-    return sorted([*chosen, *spare][:MOST_CAUSES], key=lambda cause: cause.number)
+        if len(chosen) == MOST_CAUSES or hit.kind == "guide" or not (causes := unseen(number, hit)):
+            continue
+        first, *others = causes
+        if _says_little(first):
+            thin.append(first)
+        elif first.heading or not _repeats(first, [c for c in (*skip, *chosen) if not c.heading], wanted):
+            chosen.append(first)
+            spare += others
+    return sorted([*chosen, *spare][:MOST_CAUSES] or thin[:1], key=lambda cause: cause.number)
 
 
 def _terms_of_error(paste: Paste) -> set[str]:
@@ -63,28 +82,28 @@ def _note_causes(number: int, hit: Hit, paste: Paste, fact: Fact | None) -> list
     if hit.kind not in ("guide", "note"):
         return []
     _, sections = read_sections(hit.answer)
-    ranked = by_fit(
-        sections, set(terms(" ".join(_evidence(paste)))), set(terms(fact.points_to if fact else ""))
-    )
+    ranked = by_fit(sections, paste, fact.points_to if fact else "")
     return [
-        Cause(number, hit.thread_id, section.heading, f"{section.explanation}\n\n{section.change}".strip())
+        Cause(number, hit.thread_id, section.heading, f"{section.explanation}\n\n{section.remedy}".strip())
         for section in ranked
     ]
 
 
-def _evidence(paste: Paste) -> Iterator[str]:
-    yield paste.prose[:_MAX_CONTEXT]
-    if paste.error:
-        yield paste.error.message
-        frames = (*paste.error.user_frames[-2:], *paste.error.frames[-1:])
-        yield from (f"{frame.function} {frame.code}" for frame in frames)
+def _substance(cause: Cause) -> set[str]:
+    return set(terms(cause.quote)) - _COMMONPLACE
+
+
+def _says_little(cause: Cause) -> bool:
+    """As does "I changed my code and it works now"."""
+    return "`" not in cause.quote and len(_substance(cause)) < _LEAST_SUBSTANCE
 
 
 def _repeats(cause: Cause, others: Collection[Cause], wanted: Set[str]) -> bool:
-    """Two quotations give one cause if, the error's own words aside, they share most of their terms."""
-    own = set(terms(cause.quote)) - wanted
+    """Two quotations give one cause if they share much of their substance, the error's own words aside."""
+    own = _substance(cause) - wanted
     for other in others:
-        theirs = set(terms(other.quote)) - wanted
-        if own == theirs or len(own & theirs) > _SAME_CAUSE * (len(own) * len(theirs)) ** 0.5:
+        theirs = _substance(other) - wanted
+        shared = len(own & theirs)
+        if cause.quote == other.quote or shared >= max(2, _SAME_CAUSE * (len(own) * len(theirs)) ** 0.5):
             return True
     return False

@@ -112,10 +112,10 @@ def _batch(outputs: int, targets: int) -> Fact:
 @_reads(r"Target {label:int} is out of bounds")
 def _label(label: int) -> Fact:
     if label < 0:
-        return Fact(f"A label is {label}, but classes count from 0.", "negative ignore_index")
+        return Fact(f"A label is {label}, but classes count from 0.", "padding")
     return Fact(
-        f"A label is {label}, but the model has at most {label} outputs, so its classes end before that.",
-        "ignore_index" if label == 255 else "",
+        f"A label is {label}, which needs at least {label + 1} outputs, and the model has fewer.",
+        "unlabelled" if label == 255 else "",
     )
 
 
@@ -133,7 +133,8 @@ def _hidden_state(expects: Shape, gets: Shape) -> Fact | None:
     wrong = [
         f"its {n} is {g} and should be {e}" for n, e, g in zip(names, expects, gets, strict=True) if e != g
     ]
-    return Fact(f"The hidden state does not fit: {'; '.join(wrong)}.", " ".join(wrong)) if wrong else None
+    points_to = "layers directions" if expects[0] != gets[0] and expects[1] == gets[1] else ""
+    return Fact(f"The hidden state does not fit: {'; '.join(wrong)}.", points_to) if wrong else None
 
 
 @_reads(r"must be equal to input_size\. Expected {expects:int}, got {gets:int}")
@@ -155,7 +156,7 @@ def _checkpoint_keys(wanted: str, saved: str) -> Fact | None:
         if wanted.startswith(prefix) != saved.startswith(prefix):
             has, lacks = ("checkpoint", "model") if saved.startswith(prefix) else ("model", "checkpoint")
             text = f"The {has}'s keys start with `{prefix}`, which {wrapper} adds, and the {lacks}'s do not."
-            return Fact(text, f"prefix {wrapper}")
+            return Fact(text, "prefix")
     return None
 
 
@@ -163,9 +164,9 @@ def _checkpoint_keys(wanted: str, saved: str) -> Fact | None:
 def _input_and_weights(given: str, weights: str) -> Fact:
     on_gpu = [bool(re.search("cuda|MPS", name)) for name in (given, weights)]
     if on_gpu == [False, True]:
-        return Fact("The model is on the GPU and the input is still on the CPU.", "input batch moved")
+        return Fact("The model is on the GPU and the input is still on the CPU.", "input")
     if on_gpu == [True, False]:
-        return Fact("The input is on the GPU, and this layer's weights are still on the CPU.", "model moved")
+        return Fact("The input is on the GPU, and this layer's weights are still on the CPU.", "model")
     return _dtypes(given, weights)
 
 
@@ -187,11 +188,11 @@ def _architecture(gpu: int, oldest: int = 0, minor: int | None = None) -> Fact:
     # Builds for CUDA 13 start at sm_75.
     if gpu < (oldest or 75) or (first := first_build_for(gpu)) is None:
         remedy = "The GPU is older than it supports: you need a build for an older CUDA, or an older PyTorch."
-        return Fact(f"{text} {remedy}", "GPU is too old, older than the build")
+        return Fact(f"{text} {remedy}", "older")
     return Fact(
         f"{text} You need a build for CUDA {dotted(first.cuda)} or newer (PyTorch {dotted(first.torch)} or "
         "newer). Installing the CUDA toolkit does not help, as PyTorch brings its own.",
-        "GPU is too new, newer than the build",
+        "newer",
     )
 
 

@@ -23,7 +23,7 @@ _MAX_CHARACTERS = 40_000
 _WEB_ADDRESS = re.compile(r"https?://[^\s/\\]\S*", re.IGNORECASE)
 _BARE_ADDRESS = re.compile(r"""(https?://\w(?:[^\s<>"'`()\[\]]{0,2000}[\w/=])?)""")
 # "$" opens a formula in notebooks; "@" and "://" would become links of other kinds.
-_MARKUP = re.compile(r"[\\`*\[\]<$~]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w{1,32};)|(?<=\S)@|:(?=//)|!\Z")
+_MARKUP = re.compile(r"[\\`*\[\]<$~]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w{1,32};)|(?<=\S)@|:(?=//)")
 _BLOCK_START = re.compile(r"^ *(\d{1,9}(?=[.)](?: |$))|(?=[-+=>#|:]))", re.MULTILINE)
 _LANGUAGE = re.compile(r"py(?:thon)?|bash|sh|shell|console|text|c|cpp|cuda|cmake|json|yaml|xml|html|diff")
 _CODE_OR_ESCAPE = re.compile(r"(`++).*?\1|\\([!-/:-@\[-`{-~])", re.DOTALL)
@@ -130,7 +130,7 @@ def _rows(tokens: Iterator["Token"]) -> Iterator[str]:
 def _indented(blocks: Iterable[Block], first: str, others: str) -> str:
     # Renderers disagree on a tab that follows a container's marker.
     text = "\n\n".join(block.markdown for block in blocks).expandtabs(4)
-    return first + text.replace("\n", f"\n{others}")
+    return first + re.sub(r"\n(?=(.?))", lambda line: f"\n{others if line[1] else others.rstrip()}", text)
 
 
 def _inline(tokens: Iterable["Token"], *, in_link: bool = False) -> str:
@@ -156,8 +156,8 @@ def _inline(tokens: Iterable["Token"], *, in_link: bool = False) -> str:
                 text = re.sub(r"\s", " ", printable(token.content))
                 piece = _escaped(text) if in_link else _with_links(text)
         if piece:
-            # Two runs of backticks that touch would be read as one.
-            touching = pieces and pieces[-1].endswith("`") and piece.startswith("`")
+            # Two runs of backticks that touch would be read as one, and "!" makes a link an image.
+            touching = pieces and pieces[-1][-1] + piece[0] in ("``", "![")
             pieces.append(f" {piece}" if touching else piece)
     return "".join(pieces)
 

@@ -4,6 +4,7 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, replace
+from itertools import islice, pairwise
 
 from rag.answer.credit import shortened
 from rag.answer.markdown import Block, code_block, safe_blocks, safe_markdown
@@ -14,16 +15,18 @@ OMISSION = "…"
 
 # Lengths are in lines of a terminal.
 _LINE = 80
-_BUDGET = 13
+_SHOWN_WHOLE = 7
+_BUDGET = 12
 _CODE_LINES = 8
 _LIST_ITEMS = 4
 _MAX_SENTENCE = 500
 _MAX_PIECES = 60
+_OPENING = 4
 
 _REMEDY = re.compile(
     r"\b(?:should|needs? to|ha(?:ve|s) to|must|try|instead|replac\w+|chang\w+|fix\w*|solv\w+|solution"
     r"|make sure|use|add|remov\w+|set|call|convert|cast|pass|wrap|reduce|move|upgrad\w+|updat\w+"
-    r"|workaround|tl;?dr)\b"
+    r"|workaround|tl;?dr|correct|like (?:this|so)|decreas\w+|lower|works?)\b"
 )
 _DIAGNOSIS = re.compile(
     r"\b(?:because|problem|issue|reason|caus\w+|error|means|happens|due to|since|expects?|mistake)\b"
@@ -31,15 +34,17 @@ _DIAGNOSIS = re.compile(
 _CHATTER = re.compile(
     r"\W*(?:(?:hi|hello|hey|thanks?|thank you|cheers|regards|best|edit|update|ok|okay)\b[^`]{0,25}$"
     r"|(?:i )?hope (?:this|that|it)|good luck|let (?:me|us) know|feel free|welcome to"
-    r"|happy coding|sorry for|thanks? (?:you )?for|i am adding this|\(image\)|(?:out(?:put)?|result)s?\W*$)"
+    r"|happy coding|sorry\b|thanks? (?:you )?for|i am adding this|\(image\)|(?:out(?:put)?|result)s?\W*$)"
 )
-_ASIDE = re.compile(r"\b(?:documentation|docs|for more|more (?:info|detail)|side note|by the way|btw|also)\b")
+_ASIDE = re.compile(
+    r"\b(?:sorry|documentation|docs|for more|more (?:info|detail)|side note|by the way|btw|also)\b"
+)
 _REFERS_BACK = re.compile(
     r"\W*(?:this|that|these|it|so|thus|therefore|hence|but|however|then|otherwise|or|and|to\W*$|with\W*$"
     r"|instead|which|whereas|alternatively|also|now|here)\b"
 )
 _GREETING = re.compile(r"(?:Hi|Hello|Hey)(?: \\?@[\w.-]{1,40}| there)?[,!.]\s+")
-_OUTPUT = re.compile(r"Traceback \(most|^\w{0,40}Error: |^\s*tensor\(|^[╔+][═-]", re.MULTILINE)
+_OUTPUT = re.compile(r"Traceback \(most|^`?\w{0,40}Error: |^\s*tensor\(|^[╔+][═-]", re.MULTILINE)
 _POINTER = re.compile(r"#.{0,80}(?:\b(?:here|this|add|chang|fix|instead|new|note)|<-)", re.IGNORECASE)
 _CODE_SPAN = re.compile(r"`([^`\n]{2,80})`")
 
@@ -62,11 +67,12 @@ class _Piece:
 def quotation(post: str, wanted: Set[str]) -> str:
     """Safe Markdown in the poster's own words. `wanted` holds the terms of the user's error."""
     blocks = safe_blocks(post)
-    pieces = list(_pieces(blocks, wanted))[:_MAX_PIECES]
+    pieces = list(islice(_pieces(blocks, wanted), _MAX_PIECES))
+    pieces = [piece for piece, after in pairwise([*pieces, None]) if piece and not _dangles(piece, after)]
     if not pieces:
         return safe_markdown(shortened("\n\n".join(block.markdown for block in blocks), _MAX_SENTENCE))
     chosen: Sequence[int] = range(len(pieces))
-    if sum(piece.length for piece in pieces) > _BUDGET / 2:
+    if sum(piece.length for piece in pieces) > _SHOWN_WHOLE:
         chosen = _choose(
             [replace(piece, worth=_worth(piece, wanted) * 0.95**n) for n, piece in enumerate(pieces)]
         )
@@ -86,6 +92,12 @@ def _pieces(blocks: list[Block], wanted: Set[str]) -> Iterator[_Piece]:
             yield _Piece(_core_of_code(block.markdown, named, wanted), number, is_sentence=False)
         elif block.kind == "list" or (block.kind == "quote" and " wrote:**" not in block.markdown[:250]):
             yield _Piece(_first_items(block.markdown), number, is_sentence=False)
+
+
+def _dangles(piece: _Piece, after: _Piece | None) -> bool:
+    """Whether it only announces something that is not quoted, such as an image."""
+    announces = piece.is_sentence and piece.markdown.rstrip("*").endswith(":") and "`" not in piece.markdown
+    return announces and piece.length < 0.5 and (after is None or after.is_sentence)
 
 
 def _core_of_code(fenced: str, named: Set[str], wanted: Set[str]) -> str:
@@ -122,24 +134,34 @@ def _first_items(markdown: str) -> str:
 def _worth(piece: _Piece, wanted: Set[str]) -> float:
     """Below zero for what only takes room."""
     text = piece.markdown.lower()
-    shared = min(len(wanted & set(terms(piece.markdown))), 4) / 4
+    if text.startswith(">") or _OUTPUT.search(piece.markdown):
+        return -1
+    shared = min(len(wanted & set(terms(piece.markdown))), 3) / 6
     if text.startswith("```"):
-        return -1 if _OUTPUT.search(piece.markdown) else 1 + shared - piece.length / 8
-    cues = 1.5 * bool(_REMEDY.search(text)) + bool(_DIAGNOSIS.search(text)) + ("`" in text) / 2
-    return (cues + shared) * (0.3 if _ASIDE.search(text) else 1) - 0.5 - piece.length / 4
+        return 0.8 + shared - piece.length / 10
+    if _ASIDE.search(text):
+        return -0.5
+    cues = 1.5 * bool(_REMEDY.search(text)) + 0.7 * bool(_DIAGNOSIS.search(text)) + 0.3 * ("`" in text)
+    return cues + shared - 0.15 - piece.length / 5
 
 
 def _choose(pieces: list[_Piece]) -> list[int]:
+    code = {at for at, piece in enumerate(pieces) if piece.markdown.startswith("```")}
+    remedies = {at for at, piece in enumerate(pieces) if _REMEDY.search(piece.markdown.lower())} - code
+    # Words of remedy that lead into code are the surest sign of the fix.
+    fixes = {at for at in remedies if at + 1 in code and pieces[at + 1].worth > 0}
+
     def value(run: range) -> float:
         hangs = _continues(pieces, run.start) + 2 * _continues(pieces, run.stop, after_end=True)
-        return sum(pieces[at].worth for at in run) - 2 * hangs + (run.start == 0)
+        has_fix = (not fixes.isdisjoint(run[:-1])) + (not remedies.isdisjoint(run)) / 2
+        return sum(pieces[at].worth for at in run) + 2 * has_fix - 1.5 * hangs + (run.start == 0) / 2
+
+    def stands_alone(at: int) -> bool:
+        return not _continues(pieces, at) and not _continues(pieces, at + 1, after_end=True)
 
     best = max(_runs(pieces), key=value)
-    opening = range(min(best.start, 4))
-    alone = [
-        at for at in opening if not _continues(pieces, at) and not _continues(pieces, at + 1, after_end=True)
-    ]
-    diagnoses = [at for at in alone if pieces[at].is_sentence and pieces[at].worth > 0]
+    opening = (at for at in range(min(best.start, _OPENING)) if pieces[at].is_sentence and stands_alone(at))
+    diagnoses = [at for at in opening if pieces[at].worth > 0.3]
     return [*diagnoses[:1], *best]
 
 

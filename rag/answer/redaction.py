@@ -10,7 +10,8 @@ _HOME = re.compile(
     r"(?P<name>[\w.@-]{1,64}+(?: [\w.-]{1,32}){1,2}(?=\\|/)|[\w.@-]{1,64})",
     re.IGNORECASE,
 )
-_LOGIN = re.compile(r"(?<![\w.+-])(?P<name>[A-Za-z][\w.+-]{1,63})@[A-Za-z0-9][\w.-]{1,100}")
+# An e-mail address or a shell prompt, but not what is plainly a product of matrices.
+_LOGIN = re.compile(r"(?<![\w.+-])(?P<name>[A-Za-z][\w.+-]{1,63})@(?!self\.)\w[\w.-]{1,100}+(?<!\.T)(?!\()")
 _ORDINARY_NAMES = {
     "user",
     "root",

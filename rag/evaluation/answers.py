@@ -31,8 +31,8 @@ _LEAST_WORDS = 4
 _CITATIONS = re.compile(r"(?<![\w\]])(?:\[\d{1,4}\])+")
 _SENTENCE_END = re.compile(r"(?<=[.!?…])\s+(?!\[\d)|\n")
 _COMMAND_OR_URL = re.compile(
-    r"https?://[^\s<>)]*[\w/]|\b(?:pip3?|conda|apt(?:-get)?) (?:un)?install \S*\w|\b(?:sudo|curl|wget|rm) \S*\w"
-    r"|\bpython3? -\w \S*\w"
+    r"https?://[^\s<>)]*[\w/]|\b(?:pip3?|conda|apt(?:-get)?) (?:un)?install \S*\w"
+    r"|\b(?:sudo|curl|wget|rm) \S*\w|\bpython3? -\w \S*\w"
 )
 _API_NAME = re.compile(r"\b[A-Za-z]\w+(?:\.[A-Za-z_]\w+)+|\b[A-Za-z][^\W_]*_\w+|\b[A-Z][a-z]+[A-Z]\w+")
 _MARKDOWN = MarkdownIt("commonmark", {"html": False})
