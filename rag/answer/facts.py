@@ -7,7 +7,7 @@ so nothing of the paste can become markup.
 import math
 import re
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from rag.answer.memory import read_memory
 from rag.paste.records import Paste
@@ -20,6 +20,8 @@ class Fact(NamedTuple):
 
 
 Reader = Callable[..., Fact | None]
+Shape = tuple[int, ...]
+_R = TypeVar("_R", bound=Reader)
 
 _SLOTS = {"int": r"-?\d{1,15}", "shape": r"-?\d{1,15}(?:[, x]{1,3}-?\d{1,15}){0,9}", "word": r"[\w.:]{1,40}"}
 _CONVERSIONS: dict[str, Callable[[str], object]] = {
@@ -48,17 +50,14 @@ def read_fact(paste: Paste) -> Fact | None:
     return None
 
 
-def _reads(*templates: str) -> Callable[[Reader], Reader]:
+def _reads(*templates: str) -> Callable[[_R], _R]:
     """Each template is a pattern in which `{name:int}`, `{name:shape}` or `{name:word}` is an argument."""
 
-    def register(reader: Reader) -> Reader:
+    def register(reader: _R) -> _R:
         _READERS.extend((template, reader) for template in templates)
         return reader
 
     return register
-
-
-Shape = tuple[int, ...]
 
 
 @_reads(
@@ -200,3 +199,10 @@ def _architecture(gpu: int, oldest: int = 0, minor: int | None = None) -> Fact:
 def _driver(version: int) -> Fact:
     cuda = f"{version // 1000}.{version % 1000 // 10}"
     return Fact(f"Your driver supports CUDA up to {cuda}, and this PyTorch was built for a newer one.")
+
+
+@_reads(r"collective operation timeout: WorkNCCL\(SeqNum={number:int}")
+def _collective(number: int) -> Fact:
+    if number <= 2:
+        return Fact("It hung at the very start, so the ranks may never have reached each other.", "reach")
+    return Fact(f"It hung at collective {number:,}, so the ranks could communicate until then.", "same steps")

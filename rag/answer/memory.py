@@ -14,7 +14,7 @@ _FIGURES = {
     "own": rf"this process has {_SIZE}",
 }
 # A process's CUDA context and libraries take up to about this much, which PyTorch does not count.
-_CONTEXT = 1.5 * 2**30
+_CONTEXT = 2 * 2**30
 
 
 def read_memory(message: str) -> tuple[str, str] | None:
@@ -36,7 +36,8 @@ def read_memory(message: str) -> tuple[str, str] | None:
             "Check the shapes at the failing line, or work in smaller pieces.",
             "batch too large",
         )
-    if others > max(0 if "own" in sizes else _CONTEXT, total / 5) and asked <= free + idle + others:
+    uncounted = 0 if "own" in sizes else min(_CONTEXT, total / 2)
+    if others > max(uncounted, total / 5) and asked <= free + idle + others:
         return (
             f"About {_size(others)} of the GPU's {_size(total)} is used outside this process's PyTorch, "
             "most likely by another process. `nvidia-smi` shows which.",

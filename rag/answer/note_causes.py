@@ -1,5 +1,6 @@
 """The causes that a note lists under its headings, and which of them fit a paste."""
 
+import math
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ _MAX_PROSE = 3_000
 _SHOWN_WHOLE = 4
 _SCAFFOLDING = ("import ", "from ", "assert ")
 _CODE_SPAN = re.compile(r"`([^`]+)`")
+_QUOTED = re.compile(r"'([\w.]{1,60})'")
 _NAME = re.compile(r"[A-Za-z]\w{2,}")
 _EVERYWHERE = {
     *("torch", "tensor", "self", "model", "forward", "backward", "loss", "input", "inputs", "output"),
@@ -69,17 +71,21 @@ def by_fit(sections: tuple[Section, ...], paste: Paste, pointed_to: str) -> list
     # Only what one cause has and the others lack can tell them apart.
     words = _unique([set(terms(text)) for text in texts])
     names = _unique([_names(f"{text} {s.broken}") for text, s in zip(texts, sections, strict=True)])
-    prose = paste.prose[:_MAX_PROSE]
+    # What a message quotes, such as 'numpy.ndarray', is its own part; the rest fits every cause.
+    quoted = _QUOTED.findall(paste.error.message) if paste.error else []
+    prose = " ".join([*quoted, paste.prose])[:_MAX_PROSE]
     told, named, suggested = set(terms(prose)), _names(f"{prose} {_trace(paste)}"), set(terms(pointed_to))
+
+    chance = math.sqrt(max(1, len(told) / 8))  # the more words, the more of them match by accident
 
     def fit(at: int) -> float:
         heading = set(terms(sections[at].heading))
-        from_prose = (len(told & words[at] & heading) + len(told & words[at])) / max(1, len(told) / 8) ** 0.5
+        from_prose = (len(told & words[at] & heading) + len(told & words[at])) / chance
         # A cause opens with how to tell it. Later names are the remedy's, and prove nothing.
         opening = " ".join([sections[at].heading, *sentences(sections[at].explanation)[:1]])
         signs = names[at] & _names(" ".join(_CODE_SPAN.findall(opening)))
         from_facts = 3 * len(suggested & heading) + 2 * len(suggested & words[at])
-        return from_prose + 2 * len(named & signs) + from_facts - _EVIDENCE_PER_PLACE * at**0.25
+        return from_prose + 2 * len(named & signs) + from_facts - _EVIDENCE_PER_PLACE * math.pow(at, 0.25)
 
     return [sections[at] for at in sorted(range(len(sections)), key=fit, reverse=True)]
 

@@ -26,7 +26,7 @@ _OPENING = 4
 _REMEDY = re.compile(
     r"\b(?:should|needs? to|ha(?:ve|s) to|must|try|instead|replac\w+|chang\w+|fix\w*|solv\w+|solution"
     r"|make sure|use|add|remov\w+|set|call|convert|cast|pass|wrap|reduce|move|upgrad\w+|updat\w+"
-    r"|workaround|tl;?dr|correct|like (?:this|so)|decreas\w+|lower|works?)\b"
+    r"|workaround|tl;?dr|correct|like (?:this|so)|decreas\w+|lower|works?|you (?:can|could))\b"
 )
 _DIAGNOSIS = re.compile(
     r"\b(?:because|problem|issue|reason|caus\w+|error|means|happens|due to|since|expects?|mistake)\b"
@@ -37,13 +37,14 @@ _CHATTER = re.compile(
     r"|happy coding|sorry\b|thanks? (?:you )?for|i am adding this|\(image\)|(?:out(?:put)?|result)s?\W*$)"
 )
 _ASIDE = re.compile(
-    r"\b(?:sorry|documentation|docs|for more|more (?:info|detail)|side note|by the way|btw|also)\b"
+    r"(?<![/.])\b(?:sorry|documentation|docs|for more|more (?:info|detail)|side note|by the way|btw|fyi"
+    r"|the comments|correct me|your question)\b"
 )
 _REFERS_BACK = re.compile(
     r"\W*(?:this|that|these|it|so|thus|therefore|hence|but|however|then|otherwise|or|and|to\W*$|with\W*$"
     r"|instead|which|whereas|alternatively|also|now|here)\b"
 )
-_GREETING = re.compile(r"(?:Hi|Hello|Hey)(?: \\?@[\w.-]{1,40}| there)?[,!.]\s+")
+_GREETING = re.compile(r"\A(?:Hi|Hello|Hey)(?: \\?@[\w.-]{1,40}| there)?[,!.]\s+")
 _OUTPUT = re.compile(r"Traceback \(most|^`?\w{0,40}Error: |^\s*tensor\(|^[╔+][═-]", re.MULTILINE)
 _POINTER = re.compile(r"#.{0,80}(?:\b(?:here|this|add|chang|fix|instead|new|note)|<-)", re.IGNORECASE)
 _CODE_SPAN = re.compile(r"`([^`\n]{2,80})`")
@@ -85,7 +86,7 @@ def _pieces(blocks: list[Block], wanted: Set[str]) -> Iterator[_Piece]:
     named = set(terms(" ".join(_CODE_SPAN.findall(prose))))
     for number, block in enumerate(blocks):
         if block.kind == "prose":
-            for sentence in sentences(_GREETING.sub("", block.markdown, count=1)):
+            for sentence in sentences(_GREETING.sub("", block.markdown)):
                 if not _CHATTER.match(sentence.lower()):
                     yield _Piece(shortened(sentence, _MAX_SENTENCE), number, is_sentence=True)
         elif block.kind == "code":
@@ -103,23 +104,20 @@ def _dangles(piece: _Piece, after: _Piece | None) -> bool:
 def _core_of_code(fenced: str, named: Set[str], wanted: Set[str]) -> str:
     """Of long code, the lines that the poster points at or talks about."""
     opening, *lines, _ = fenced.split("\n")
-    lines = [
-        line if len(line) <= 3 * _LINE else f"{line[: 3 * _LINE]} {OMISSION}"
-        for line in lines
-        if line.strip()
-    ]
+    lines = [shortened(line.rstrip(), 3 * _LINE) for line in lines if line.strip()]
     if len(lines) > _CODE_LINES + 2:
-        words = [set(terms(line)) for line in lines]
-        worth = [
-            0
-            if line.startswith(("import ", "from "))
-            else 0.1 + 3 * bool(_POINTER.search(line)) + len(own & named) + len(own & wanted) / 2
-            for line, own in zip(lines, words, strict=True)
-        ]
+        worth = [_worth_of_line(line, named, wanted) for line in lines]
         start = max(range(len(lines) - _CODE_LINES + 1), key=lambda at: sum(worth[at : at + _CODE_LINES]))
         before, after = ([f"# {OMISSION}"] * cut for cut in (start > 0, start + _CODE_LINES < len(lines)))
         lines = [*before, textwrap.dedent("\n".join(lines[start : start + _CODE_LINES])), *after]
     return code_block(textwrap.dedent("\n".join(lines)), opening.lstrip("`"))
+
+
+def _worth_of_line(line: str, named: Set[str], wanted: Set[str]) -> float:
+    if line.startswith(("import ", "from ")):
+        return 0
+    words = set(terms(line))
+    return 0.1 + 3 * bool(_POINTER.search(line)) + len(words & named) + len(words & wanted) / 2
 
 
 def _first_items(markdown: str) -> str:
@@ -138,11 +136,11 @@ def _worth(piece: _Piece, wanted: Set[str]) -> float:
         return -1
     shared = min(len(wanted & set(terms(piece.markdown))), 3) / 6
     if text.startswith("```"):
-        return 0.8 + shared - piece.length / 10
+        return 0.9 + shared - piece.length / 12
     if _ASIDE.search(text):
         return -0.5
     cues = 1.5 * bool(_REMEDY.search(text)) + 0.7 * bool(_DIAGNOSIS.search(text)) + 0.3 * ("`" in text)
-    return cues + shared - 0.15 - piece.length / 5
+    return cues + shared + 0.15 - piece.length / 10
 
 
 def _choose(pieces: list[_Piece]) -> list[int]:
@@ -154,14 +152,16 @@ def _choose(pieces: list[_Piece]) -> list[int]:
     def value(run: range) -> float:
         hangs = _continues(pieces, run.start) + 2 * _continues(pieces, run.stop, after_end=True)
         has_fix = (not fixes.isdisjoint(run[:-1])) + (not remedies.isdisjoint(run)) / 2
-        return sum(pieces[at].worth for at in run) + 2 * has_fix - 1.5 * hangs + (run.start == 0) / 2
+        beyond_whole = max(0, sum(pieces[at].length for at in run) - _SHOWN_WHOLE)
+        worth = sum(pieces[at].worth for at in run)
+        return worth + 2 * has_fix + (run.start == 0) / 2 - 1.5 * hangs - beyond_whole / 4
 
     def stands_alone(at: int) -> bool:
         return not _continues(pieces, at) and not _continues(pieces, at + 1, after_end=True)
 
     best = max(_runs(pieces), key=value)
     opening = (at for at in range(min(best.start, _OPENING)) if pieces[at].is_sentence and stands_alone(at))
-    diagnoses = [at for at in opening if pieces[at].worth > 0.3]
+    diagnoses = [at for at in opening if _DIAGNOSIS.search(pieces[at].markdown.lower())]
     return [*diagnoses[:1], *best]
 
 
@@ -183,12 +183,7 @@ def _continues(pieces: list[_Piece], at: int, *, after_end: bool = False) -> boo
     before, piece = pieces[at - 1], pieces[at]
     if before.is_sentence and not piece.is_sentence:
         return not after_end or not before.markdown.rstrip("*)").endswith((".", "!", "?"))
-    if (
-        not before.is_sentence
-        and piece.is_sentence
-        and len(piece.markdown) < 20
-        and piece.markdown[0].islower()
-    ):
+    if not before.is_sentence and piece.length < 0.25 and piece.markdown[0].islower():
         return True  # "Change <code> to <code>"
     return not after_end and bool(_REFERS_BACK.match(piece.markdown.lower()))
 
@@ -200,4 +195,5 @@ def _joined(pieces: list[_Piece], chosen: Sequence[int]) -> str:
             text += f" {OMISSION}" * (at > previous + 1)
             text += " " if pieces[at].block == pieces[previous].block else "\n\n"
         text, previous = text + pieces[at].markdown, at
-    return text
+    goes_on = chosen[-1] < len(pieces) - 1 and pieces[chosen[-1]].is_sentence
+    return f"{text} {OMISSION}" if goes_on else text

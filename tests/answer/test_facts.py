@@ -71,6 +71,7 @@ def fact(message):
         (GPU.format(61), "a build for an older CUDA"),
         ("Found GPU0 Card which is of compute capability (CC) 12.0.", "(sm_120)"),
         ("The NVIDIA driver on your system is too old (found version 11040).", "up to 11.4"),
+        ("Watchdog caught collective operation timeout: WorkNCCL(SeqNum=2500, OpType=ALLREDUCE)", "collective 2,500"),
         (FRAGMENTED, "fragmentation: PyTorch holds 6.5 GiB unused"),
         (SHARED, "About 19.9 GiB of the GPU's 24.0 GiB is used outside"),
         (new_memory("1.00 GiB", "90.00 MiB", "23.90 GiB", "23.20 GiB", "200.00 MiB"), "too big"),

@@ -101,7 +101,8 @@ def _loaded(name: str, device: str) -> LocalModel:
     if not tokenizer.chat_template:
         raise LlmError(f"{name} is not a chat model. Choose one that is, such as its -Instruct variant.")
     # Models are published in 16 bits, in which a CPU without bfloat16 is several times slower.
-    has_bfloat16 = device != "cpu" or getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16")
+    cpu = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
+    has_bfloat16 = device != "cpu" or cpu.get("avx512_bf16")
     network = _fetch(AutoModelForCausalLM, name, dtype="auto" if has_bfloat16 else torch.float32)
     try:
         return LocalModel(name, tokenizer, network.to(device))
