@@ -1,0 +1,101 @@
+import pytest
+
+from rag import Retriever
+from rag.answer.conversation import reply
+from rag.search.filters import Filters
+from rag.search.searcher import Searcher
+from rag.settings import SearchSettings, Settings
+from tests.made_up import SHAPES, THREADS, build_index, thread, traceback
+
+JAM = traceback("RuntimeError: the sprocket buffer is jammed and cannot be flushed", "out = model(batch)")
+FIXES = [
+    "Lower `num_workers`, since each worker locks a buffer of its own.",
+    "With DataParallel, unwrap the replica through `model.module` first.",
+    "Upgrade the graphics driver; old releases leak handles.",
+    "Call `contiguous()` on tensors that were transposed.",
+    "Delete the stale cache folder on the cluster.",
+]
+
+
+@pytest.fixture(scope="module")
+def searcher(tmp_path_factory):
+    jams = [
+        thread(20 + at, "Sprocket buffer is jammed", f"```\n{JAM}\n```", fix) for at, fix in enumerate(FIXES)
+    ]
+    folder = build_index(tmp_path_factory.mktemp("jams"), [*THREADS, *jams])
+    return Searcher(folder, Settings(search=SearchSettings(guide=False)))
+
+
+def converse(searcher, *messages, **options):
+    turns, topic = [], None
+    for message in messages:
+        turns.append(reply(searcher, message, topic, **options))
+        topic = turns[-1].topic
+    return turns
+
+
+def quotes(turn):
+    return [cause.quote for cause in turn.answer.causes]
+
+
+def test_a_first_message_is_answered_as_ask_answers_it(searcher):
+    assert reply(searcher, JAM).answer == Retriever(searcher).ask(JAM)
+
+
+@pytest.mark.parametrize("k", [1, 5])
+def test_each_cause_comes_once_until_none_is_left(searcher, k):
+    turns = converse(searcher, JAM, *["that didn't help"] * 5, k=k)
+    assert sorted(quote for turn in turns for quote in quotes(turn)) == sorted(FIXES)
+    assert all(len(turn.answer.hits) <= k for turn in turns)
+    assert not turns[-1].answer.found
+    assert "No other cause" in turns[-1].answer.text
+
+
+@pytest.mark.parametrize(
+    ("detail", "fix"), [("I'm using DataParallel", FIXES[1]), ("on a cluster", FIXES[4])]
+)
+def test_a_detail_brings_up_the_source_that_mentions_it(searcher, detail, fix):
+    first, narrowed = converse(searcher, JAM, detail, k=1)
+    assert quotes(narrowed) == [fix]
+    assert narrowed.topic.paste.error == first.topic.paste.error
+    assert "narrowed" in narrowed.remark
+
+
+def test_a_rejection_may_carry_a_detail(searcher):
+    first = reply(searcher, JAM, k=1)
+    detail, fix = ("DataParallel", FIXES[1]) if quotes(first) != [FIXES[1]] else ("a cluster", FIXES[4])
+    assert quotes(reply(searcher, f"That didn't help, I'm using {detail}", first.topic, k=1)) == [fix]
+
+
+def test_narrowing_does_not_bring_back_what_was_rejected(searcher):
+    *_, rejected, _, narrowed = converse(searcher, JAM, "on a cluster", "no", "I'm on a cluster", k=1)
+    assert quotes(rejected) == [FIXES[4]]
+    assert narrowed.answer.found
+    assert FIXES[4] not in quotes(narrowed)
+
+
+def test_a_detail_that_no_match_mentions_is_said_to_be_so(searcher):
+    _, narrowed = converse(searcher, JAM, "I'm using segmentation")
+    assert "no match mentions" in narrowed.remark
+    assert set(quotes(narrowed)) <= set(FIXES)
+
+
+def test_a_long_description_with_no_fix_of_its_own_narrows(searcher):
+    _, turn = converse(searcher, JAM, "the university cluster mounts our home folder over the campus network")
+    assert (turn.move, quotes(turn)[0]) == ("narrow", FIXES[4])
+
+
+def test_a_new_traceback_forgets_details_and_rejections(searcher):
+    first, _, _, other, again = converse(searcher, JAM, "no", "on a cluster", traceback(SHAPES), JAM)
+    assert other.answer.hits[0].thread_id == "forum.example.org/1"
+    assert again == first
+
+
+def test_thanks_gets_no_sources_and_keeps_the_topic(searcher):
+    first, thanks = converse(searcher, JAM, "that worked, thanks")
+    assert (thanks.answer.hits, thanks.topic) == ([], first.topic)
+
+
+def test_follow_ups_keep_to_the_chosen_source(searcher):
+    _, turn = converse(searcher, JAM, "no", filters=Filters(sites=["qa.example.org"]))
+    assert {hit.site for hit in turn.answer.hits} == {"qa.example.org"}
