@@ -153,7 +153,8 @@ def _choose(pieces: list[_Piece]) -> list[int]:
         hangs = _continues(pieces, run.start) + 2 * _continues(pieces, run.stop, after_end=True)
         has_fix = (not fixes.isdisjoint(run[:-1])) + (not remedies.isdisjoint(run)) / 2
         beyond_whole = max(0, sum(pieces[at].length for at in run) - _SHOWN_WHOLE)
-        worth = sum(pieces[at].worth for at in run)
+        paragraphs = len({pieces[at].block for at in run if pieces[at].is_sentence})
+        worth = sum(pieces[at].worth for at in run) - paragraphs / 4
         return worth + 2 * has_fix + (run.start == 0) / 2 - 1.5 * hangs - beyond_whole / 4
 
     def stands_alone(at: int) -> bool:
