@@ -36,6 +36,7 @@ _MAX_REPLIES = 30
 # Lengths of prose, in characters: a verdict that explains nothing, and a post that says more than thanks.
 _BARE_VERDICT = 60
 _OWN_ACCOUNT = 200
+_WORDS_OF_THANKS = 6
 _NAME = re.compile(r"\w+(?:[.-]\w+)*")
 
 
@@ -125,12 +126,11 @@ def traits(replies: list[Reply], position: int) -> dict[str, float]:
 
 def _credits_another(post: Post, cues: Cues) -> bool:
     """Whether the asker's short post acknowledges help, rather than tells of a fix of their own."""
-    bare = len(cues.prose) <= _BARE_VERDICT
-    if cues.failed or (cues.found and not (bare and cues.worked)):
+    if cues.failed:
         return False
-    if cues.worked:
-        return cues.thanks or post.reply_to is not None or len(cues.prose.split()) <= 3
-    return cues.thanks and bare
+    if len(cues.prose.split()) <= _WORDS_OF_THANKS and not cues.has_code:
+        return cues.thanks or (cues.worked and not cues.has_link and len(cues.prose.split()) <= 3)
+    return cues.worked and not cues.found and (cues.thanks or post.reply_to is not None)
 
 
 def _addressees(reply: Reply, earlier: list[Reply]) -> list[Reply]:

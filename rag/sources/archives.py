@@ -221,9 +221,8 @@ class _TarHeader(tarfile.TarInfo):
         except (tarfile.HeaderError, RecursionError) as error:
             if str(error) == "end of file header":
                 raise
-            raise tarfile.ReadError(
-                "unexpected end of data" if "truncated" in str(error) else error
-            ) from None
+            cut_off = str(error) in ("empty header", "truncated header")
+            raise tarfile.ReadError("unexpected end of data" if cut_off else error) from None
 
 
 def _member(archive: Entry, name: str) -> Entry | None:

@@ -31,9 +31,9 @@ def read_objects(
         try:
             value = window.decode()
         except _BrokenError as broken:
-            failures += 1
             # The objects around a fault all fail at that fault.
             if last_error is None or (broken.offset != last_error and broken.offset >= 0):
+                failures += 1
                 yield broken.cause.at(place)
             last_error = broken.offset if broken.within_object else None
             if failures == _MAX_FAILURES_IN_A_ROW:

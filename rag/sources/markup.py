@@ -17,9 +17,10 @@ _CONTAINERS = {"p", "div", "li", "dl", "dt", "dd", "details", "summary", "sectio
 _HIDDEN = {"-comment", "script", "style", "svg", "template", "noscript", "figcaption", "title", "button"}
 _FURNITURE = {"meta", "poll-info", "quote-controls", "onebox-metadata"}
 _LANGUAGE = re.compile(r"\blang(?:uage)?-(?!auto\b|none\b|nohighlight\b|plaintext\b)([\w+#-]{1,30})")
-_SPACES = re.compile(r"[ \t\xa0]{2,}|[\t\xa0]")
-_BREAK = "\x03"
-_LINE_END = re.compile(r"(?<! ) *+[\n\x03][ \n\x03]*")
+_SPACES = re.compile(r"  +")
+# Stand-ins, until a paragraph's white space is settled, for a `<br>` and for a space in inline code.
+_BREAK, _KEPT_SPACE = "\x03", "\x04"
+_LINE_END = re.compile(r" ?[\n\x03][ \n\x03]*")
 _BACKTICKS = re.compile(r"`+")
 
 
@@ -27,7 +28,9 @@ def to_markdown(html: str, base_url: str = "") -> str:
     """Convert a post. Links are resolved against `base_url`, and dropped unless they are http(s)."""
     limits.check_html(html)
     body = LexborHTMLParser(f"<body>{printable(html)}").body
-    return printable("\n\n".join(_Writer(base_url, 0).blocks_of(body))) if body else ""
+    markdown = "\n\n".join(_Writer(base_url, 0).blocks_of(body)) if body else ""
+    # A numeric entity can spell a control code.
+    return printable(markdown) if "&#" in html else markdown
 
 
 class _Writer:
@@ -120,13 +123,24 @@ class _Writer:
 
     def _code(self, node: LexborNode) -> None:
         code = _code_text(node)
-        if "\n" in code.strip():
+        if "\n" in (stripped := code.strip()):
             self._code_block(node)
-        elif stripped := code.strip():
+        elif stripped:
+            # Two spans that touch would read as one run of backticks.
+            if self._inline[-2:] == ["`", ""]:
+                self._inline.append(" ")
             ticks = "`" * (_longest_backticks(stripped) + 1)
             padding = " " * (len(ticks) > 1)
             before, _, after = code.partition(stripped)
-            self._inline += [before, ticks, padding, stripped.replace(" ", "\x04"), padding, ticks, after]
+            self._inline += [
+                before,
+                ticks,
+                padding,
+                stripped.replace(" ", _KEPT_SPACE),
+                padding,
+                ticks,
+                after,
+            ]
 
     def _code_block(self, node: LexborNode) -> None:
         code = _code_text(node).removesuffix("\n")
@@ -222,10 +236,12 @@ class _Writer:
 
 
 def _paragraph(prepared: str) -> str:
-    text = _SPACES.sub(" ", prepared).strip(f" \n{_BREAK}")
+    text = prepared.replace("\t", " ").replace("\xa0", " ").strip(f" \n{_BREAK}")
+    if "  " in text:
+        text = _SPACES.sub(" ", text)
     if "\n" in text or _BREAK in text:
         text = _LINE_END.sub(lambda found: "  \n" if _BREAK in found[0] else "\n", text)
-    return escaping.paragraph(text).replace("\x04", " ")
+    return escaping.paragraph(text).replace(_KEPT_SPACE, " ")
 
 
 def _classes(node: LexborNode) -> list[str]:

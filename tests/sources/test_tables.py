@@ -1,0 +1,68 @@
+import csv
+import io
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.sources.samples import read, reasons
+
+cells = st.text('aé,;|\t"\n{}[] ', max_size=10).map(lambda text: f"x{text}x")
+
+
+def table(rows, delimiter=","):
+    text = io.StringIO()
+    csv.writer(text, delimiter=delimiter).writerows(rows)
+    return text.getvalue()
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=100)
+@given(
+    st.dictionaries(cells, cells, min_size=1, max_size=3),
+    st.sampled_from(",;\t|"),
+    st.sampled_from([("question", "answer"), ("Question Text", "ANSWER_BODY"), ("Error", "Fix")]),
+    st.sampled_from(["", "Our FAQ\n\n", "sep=;\n", "# FAQ\n"]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+)
+def test_tables_as_people_save_them(reused_file, pairs, delimiter, header, title, encoding):
+    text = title + table([header, *pairs.items(), ("", "")], delimiter)
+    threads, problems = read(reused_file, text.encode(encoding))
+    assert {thread.question.markdown: thread.answers[0].markdown for thread in threads} == pairs
+    assert problems == []
+    assert all(thread.solved and thread.site == "table" and not thread.url for thread in threads)
+
+
+def test_rows_of_one_question_make_one_thread(file):
+    url = "https://example.org/t/slow/4"
+    rows = [
+        ("Link", "Title", "Answer", "Accepted", "Votes"),
+        (url, "Slow", "<p>Buy <b>more</b></p>", "FALSE", ""),
+        (url, "Slow", "Use `pin_memory`", "TRUE", "3"),
+    ]
+    (thread,), _ = read(file, table(rows))
+    assert thread.id == "example.org/4"
+    answers = [(post.markdown, post.accepted, post.score) for post in thread.answers]
+    assert answers == [("Buy **more**", False, 0), ("Use `pin_memory`", True, 3)]
+
+
+def test_a_long_log_fits_in_a_cell(file):
+    (thread,), _ = read(file, table([("question", "answer"), ("Why?\n" + "log\n" * 50_000, "So.")]))
+    assert thread.title == "Why?"
+
+
+@pytest.mark.parametrize(
+    ("bad", "reason"),
+    [
+        ("a,b,c\n", "invalid row"),
+        ('"a "b" c",d\n', "invalid row"),
+        (",b\n", "missing field"),
+        ('a,"b', "cut off"),
+        ("a", "cut off"),
+    ],
+)
+def test_a_bad_row_costs_only_itself(file, bad, reason):
+    rest = "last,one\n" if bad.endswith("\n") else ""
+    threads, problems = read(file, f'question,answer\n"two\nlines",fine\n{bad}{rest}')
+    assert len(threads) == 1 + bool(rest)
+    assert reasons(problems) == [reason]
+    assert problems[0].where.endswith("line 4")
