@@ -16,7 +16,7 @@ _PATH_OR_NUMBER = re.compile(r"(?<!\S)[^\s/\\]*+[/\\]\S*|\b\d[\w.]*")
 
 
 def baselines(texts: Mapping[str, str], encoder: Encode) -> dict[str, Search]:
-    plain, keywords = PlainRag.build(texts, encoder).search, Bm25(texts).search
+    plain, keywords = PlainRag(texts, encoder).search, Bm25(texts).search
     return {
         "plain-rag": plain,
         BM25: keywords,

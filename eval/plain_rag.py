@@ -56,20 +56,17 @@ def cached_encoder(folder: Path) -> Encode:
 
 
 class PlainRag:
-    def __init__(self, thread_ids: list[str], index: Any, encoder: Encode = encode) -> None:
-        self.thread_ids, self.index, self._encode = thread_ids, index, encoder
-
-    @classmethod
-    def build(cls, texts: Mapping[str, str], encoder: Encode = encode) -> "PlainRag":
-        thread_ids, pieces = zip(*chunks(texts), strict=True)
-        vectors = encoder(pieces)
-        index = faiss.IndexFlatIP(vectors.shape[1])
-        index.add(vectors)
-        return cls(list(thread_ids), index, encoder)
+    def __init__(self, texts: Mapping[str, str], encoder: Encode) -> None:
+        self._chunks, self._encode = chunks(texts), encoder
+        vectors = encoder([text for _, text in self._chunks])
+        self._index = faiss.IndexFlatIP(vectors.shape[1])
+        self._index.add(vectors)
 
     def search(self, text: str, k: int) -> list[str]:
-        _, rows = self.index.search(self._encode([text]), min(_CHUNKS_FOR_EACH_THREAD * k, self.index.ntotal))
-        return list(dict.fromkeys(self.thread_ids[row] for row in rows[0]))[:k]
+        _, rows = self._index.search(
+            self._encode([text]), min(_CHUNKS_FOR_EACH_THREAD * k, len(self._chunks))
+        )
+        return list(dict.fromkeys(self._chunks[row][0] for row in rows[0]))[:k]
 
 
 @cache

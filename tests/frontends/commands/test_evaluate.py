@@ -119,6 +119,15 @@ def test_an_index_without_links_still_gives_the_other_set(evaluate, small_index)
     assert "gives no linked set" in err
 
 
+def test_without_an_encoder_it_says_so_and_leaves_faiss_out(evaluate, tmp_path):
+    (tmp_path / "config.yaml").write_text(json.dumps({"encoder": {"model": str(tmp_path)}}))
+    out, err = evaluate("--config", tmp_path / "config.yaml", "--json")
+    assert [list(report["systems"]) for report in json.loads(out)["sets"].values()] == [
+        ["tracefix", "bm25"]
+    ] * 2
+    assert "by keyword only" in err
+
+
 def test_what_cannot_be_evaluated_is_refused_with_its_cause(evaluate, judged, tmp_path):
     unsolved = build_index(tmp_path / "unsolved", THREADS[-1:])
     for args, cause in [
