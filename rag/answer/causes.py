@@ -40,8 +40,7 @@ def choose_causes(
     wanted = _terms_of_error(paste)
     matching = [(n, hit) for n, hit in enumerate(hits, 1) if level_of(hit.confidence) != "nothing"]
     if not skip:
-        best = max((hit.confidence for hit in hits), default=0)
-        matching = [(n, hit) for n, hit in matching if hit.confidence >= _SHARE_OF_BEST * best]
+        matching = [(n, hit) for n, hit in matching if hit.confidence >= _SHARE_OF_BEST * hits[0].confidence]
 
     def unseen(number: int, hit: Hit) -> list[Cause]:
         causes = _note_causes(number, hit, paste, fact) or [_post_cause(number, hit, paste, wanted)]

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from rag.answer.markdown import plain
+from rag.answer.markdown import safe_markdown
 from rag.search.hit import Hit
 from rag.search.levels import Level
 
@@ -38,7 +38,7 @@ class Answer:
         return self.level != "nothing"
 
     def __str__(self) -> str:
-        return "\n\n".join([self.text, *(f"*{plain(notice)}*" for notice in self.notices)])
+        return "\n\n".join([self.text, *(safe_markdown(f"Note: {notice}") for notice in self.notices)])
 
     def _repr_markdown_(self) -> str:
         return str(self)

@@ -21,6 +21,18 @@ QUOTED = quoted_answer()
 PROMPT = full_prompt(QUOTED, OUT_OF_MEMORY)
 
 
+@pytest.fixture(autouse=True)
+def one_thread(monkeypatch):
+    """On a busy machine, threads that spin while they wait for each other are many times slower."""
+    import torch
+
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
 @pytest.fixture
 def served(tmp_path):
     with socket.socket() as probe:
