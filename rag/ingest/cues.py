@@ -64,6 +64,10 @@ _PUT_OFF = _any_of(
     r"(?:\w+'ll|will|going to|gonna|let me) (?:\w+ ){0,2}(?:try|check|look|test|give|see|report)"
 )
 _ME_TOO = _any_of(r"same (?:\w+ )?(?:error|problem|issue|here)|me too|any (?:update|news|luck|solution)s?")
+_TELLS_HOW = _any_of(
+    r"by|in|with|after|because|instead|myself|anyways?|had|were|(?:my|the) (?!problem|issue|help|trick)\w+",
+    r"(?:us|add|remov|chang|sett|install|reinstall|upgrad|updat|restart|switch)(?:e|ed|ing)|\d+",
+)
 _SHOWS_WORK = _any_of(
     r"(?:like|want|wanted|decided) to (?:share|show|present|announce)",
     r"any feedback|feedback (?:is |would be )?\w+",
@@ -88,6 +92,7 @@ class Cues:
     put_off: bool
     asks: bool
     me_too: bool
+    tells_how: bool
 
 
 def read_cues(post: Post) -> Cues:
@@ -111,6 +116,7 @@ def read_cues(post: Post) -> Cues:
         put_off=bool(_PUT_OFF.search(ends)),
         asks="?" in ends,
         me_too=bool(_ME_TOO.search(ends)),
+        tells_how=bool(_TELLS_HOW.search(ends)) or "\n>" in text,
     )
 
 

@@ -36,7 +36,7 @@ _MAX_REPLIES = 30
 # Lengths of prose, in characters: a verdict that explains nothing, and a post that says more than thanks.
 _BARE_VERDICT = 60
 _OWN_ACCOUNT = 200
-_WORDS_OF_THANKS = 6
+_WORDS_OF_THANKS = 12
 _NAME = re.compile(r"\w+(?:[.-]\w+)*")
 
 
@@ -64,15 +64,14 @@ def likely_solution(thread: Thread) -> Post | None:
 def confirmed_post(thread: Thread, position: int) -> Post | None:
     """The earlier post that holds the fix, if the answer at `position` only points to it or thanks for it."""
     post, earlier = thread.answers[position], thread.answers[:position]
-    if not earlier or len(post.own_text) > 2 * _OWN_ACCOUNT or "```" in post.own_text:
+    if not earlier or len(post.own_text) > _OWN_ACCOUNT:
         return None
     cues = read_cues(post)
-    if len(cues.prose) > _OWN_ACCOUNT:
-        return None
     targets = set(re.findall(r"https?://[^\s<>()?]+", post.own_text))
-    if linked := next((other for other in earlier if other.url in targets), None):
+    linked = next((other for other in earlier if other.url in targets), None)
+    if linked and not cues.has_code:
         return linked
-    if post.author != thread.question.author or not _credits_another(post, cues):
+    if post.author != thread.question.author or not _is_bare_thanks(cues):
         return None
     replies = read_replies(thread.question, thread.answers[max(position - _MAX_REPLIES, 0) : position + 1])
     odds = dict(zip(replies, _odds(replies), strict=True))
@@ -124,13 +123,10 @@ def traits(replies: list[Reply], position: int) -> dict[str, float]:
     }
 
 
-def _credits_another(post: Post, cues: Cues) -> bool:
-    """Whether the asker's short post acknowledges help, rather than tells of a fix of their own."""
-    if cues.failed:
-        return False
-    if len(cues.prose.split()) <= _WORDS_OF_THANKS and not cues.has_code:
-        return cues.thanks or (cues.worked and not cues.has_link and len(cues.prose.split()) <= 3)
-    return cues.worked and not cues.found and (cues.thanks or post.reply_to is not None)
+def _is_bare_thanks(cues: Cues) -> bool:
+    """Whether a post holds nothing of the fix. One that does must not give way to a guess at its source."""
+    short = len(cues.prose.split()) <= _WORDS_OF_THANKS and not (cues.has_code or cues.has_link)
+    return short and (cues.thanks or cues.worked) and not (cues.failed or cues.tells_how)
 
 
 def _addressees(reply: Reply, earlier: list[Reply]) -> list[Reply]:

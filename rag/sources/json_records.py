@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator
+from typing import cast
 
 from rag.sources import limits
 from rag.sources.fields import Record
@@ -110,7 +111,6 @@ class _Window:
             raise
 
     def _decode_object(self) -> Record:
-        value: Record
         while True:
             try:
                 value, end = _DECODER.raw_decode(self._text, self._position)
@@ -119,12 +119,14 @@ class _Window:
             except RecursionError:
                 # That many levels take more characters than this, so no later record is passed.
                 self._advance(self._position + 500)
-                raise _BrokenError(Unreadable("nested too deeply", "JSON may have 500 levels")) from None
+                raise _BrokenError(
+                    Unreadable("nested too deeply", "JSON may have about 1,000 levels")
+                ) from None
             except ValueError:
                 raise _BrokenError(Unreadable("invalid JSON", "a number is too long")) from None
             else:
                 self._advance(end)
-                return value
+                return cast(Record, value)
 
     def _extend_or_fail(self, error: json.JSONDecodeError) -> None:
         offset = self._dropped + error.pos

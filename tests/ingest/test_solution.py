@@ -93,6 +93,8 @@ def test_a_showcase_has_no_solution():
     ("accepted", "confirms"),
     [
         (("asker", "Solved it, thanks!"), 2),
+        (("asker", "That did the trick, thank you for the help."), 2),
+        (("asker", "Solved by reinstalling, thanks."), None),
         (("other", f"<{URL}/2>"), 2),
         (("other", "<https://example.org/docs>"), None),
         (("asker", "I figured it out: my labels were off by one, so it works now. Thanks."), None),
