@@ -20,6 +20,7 @@ from rag.frontends.commands.rebuild import rebuild
 from rag.frontends.commands.remove import remove
 from rag.frontends.commands.run import run
 from rag.frontends.commands.show import show
+from rag.frontends.commands.sync import sync
 from rag.frontends.console import prepared, say
 
 COMMANDS: dict[str, Callable[..., None]] = {
@@ -29,6 +30,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "show": show,
     "mcp": mcp,
     "add": add,
+    "sync": sync,
     "info": info,
     "remove": remove,
     "rebuild": rebuild,

@@ -13,12 +13,13 @@ from typing import Self, TextIO
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
+from rag.answer.credit import KIND_LABELS
 from rag.frontends.console import write
 from rag.text import printable
 
 # The codes that switch each style on and off.
 _BOLD, _DIM, _ITALIC, _CODE, _ADDRESS = (1, 22), (2, 22), (3, 23), (36, 39), (34, 39)
-_COMFORTABLE_WIDTH = 100
+_COMFORTABLE_WIDTH, _SHORTEST_RULE = 100, 24
 # Stands for a space at which no line may break. `printable` has removed any other.
 _TIE = "\0"
 
@@ -62,7 +63,11 @@ class Terminal:
 
     def render(self, markdown: str) -> str:
         tree = SyntaxTreeNode(_parser.parse(printable(markdown)))
-        return "\n\n".join(self._blocks(tree.children, "", ""))
+        text = ""
+        for node in tree.children:
+            for block in self._blocks([node], "", ""):
+                text += f"\n{self._styled(block, _DIM)}" if _is_credit(node) else f"\n\n{block}"
+        return text.lstrip("\n")
 
     def _blocks(self, nodes: Iterable[SyntaxTreeNode], first: str, others: str) -> Iterator[str]:
         """`first` and `others` go before the first line of prose and before the others."""
@@ -82,7 +87,7 @@ class Terminal:
                 case "table":
                     yield self._table(node)
                 case "hr":
-                    yield self._rule("")
+                    yield self._rule(_COMFORTABLE_WIDTH)
             first = others
 
     def _item(self, item: SyntaxTreeNode, indent: str) -> str:
@@ -111,12 +116,13 @@ class Terminal:
     def _code(self, code: str, language: str) -> str:
         if self.width is None:
             return f"```{language}\n{code}\n```"
+        length = max(_SHORTEST_RULE, *map(len, code.expandtabs().split("\n")))
         if self.colour and language in ("python", "py", ""):
             code = _highlighted(code)
-        return f"{self._rule(language if language != 'text' else '')}\n{code}\n{self._rule('')}"
+        return f"{self._rule(length)}\n{code}\n{self._rule(length)}"
 
-    def _rule(self, label: str) -> str:
-        return self._styled(f"──{f' {label} ' if label else ''}".ljust(self.width or 3, "─"), _DIM)
+    def _rule(self, length: int) -> str:
+        return self._styled("─" * min(length, self.width or 3), _DIM)
 
     def _inline(self, parent: SyntaxTreeNode, *, addresses: bool = True) -> str:
         text = ""
@@ -156,6 +162,13 @@ class Terminal:
 
     def _styled(self, text: str, style: tuple[int, int]) -> str:
         return f"\x1b[{style[0]}m{text}\x1b[{style[1]}m" if self.colour else text
+
+
+def _is_credit(node: SyntaxTreeNode) -> bool:
+    """Whether this is the line under a source's title that says whose it is."""
+    under_title = node.previous_sibling and node.previous_sibling.type == "heading"
+    labels = tuple(KIND_LABELS.values())
+    return bool(under_title) and node.type == "paragraph" and node.children[0].content.startswith(labels)
 
 
 def _length(text: str) -> int:

@@ -4,6 +4,7 @@ from contextlib import closing
 from difflib import get_close_matches
 from pathlib import Path
 
+from rag.answer.credit import KIND_LABELS
 from rag.answer.markdown import link, safe_markdown
 from rag.errors import TracefixError
 from rag.sources.notes import read_guide
@@ -31,7 +32,7 @@ def find_thread(folder: Path, name: str) -> Thread:
 def thread_markdown(thread: Thread) -> str:
     parts = [f"# {link(thread.title, thread.url)}"]
     if thread.is_note:
-        parts.append("*tracefix guide, model-written*" if thread.site == GUIDE_SITE else "*team note*")
+        parts.append(KIND_LABELS["guide" if thread.site == GUIDE_SITE else "note"])
         parts += [safe_markdown(post.markdown) for post in thread.answers]
     else:
         parts += _post("Question", thread.question, "")

@@ -11,6 +11,10 @@ from rag.paste.excerpt import excerpt
 NOTEBOOK_START = re.compile(
     r'\s*\{\s*"(?:cells|nbformat|nbformat_minor)"|\s*\{\s*"metadata"\s*:\s*\{\s*(?:\}|"[kl])'
 )
+# Python writes these into a plot's data though JSON has none. No string can end a line this way.
+_NOT_A_NUMBER = re.compile(r"(?<= )(?:NaN|-?Infinity)(?=,?\r?\n)")
+# One without its other half would stop the JSON parser, and an error needs no emoji.
+_SURROGATE = re.compile(r"\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE)
 
 
 def failed_cell(pieces: Iterable[str], name: str) -> str:
@@ -26,7 +30,7 @@ def failed_cell(pieces: Iterable[str], name: str) -> str:
             standing = (_gravity(outputs, printed), count if isinstance(count, int) else 0)
             if standing[0] and standing >= best:
                 best, text = standing, f"```python\n{_joined(cell.get('source'))}\n```\n{printed}"
-    except ijson.JSONError as error:
+    except (ijson.JSONError, ValueError) as error:
         if not text:
             raise TracefixError(f"The notebook {name} is cut off or is not valid JSON.") from error
     if not text:
@@ -41,7 +45,7 @@ def _cells(pieces: Iterable[str]) -> Iterator[dict[str, Any]]:
     cells = ijson.sendable_list()
     reader = ijson.items_coro(cells, "cells.item")
     for piece in pieces:
-        reader.send(piece.encode())
+        reader.send(_SURROGATE.sub(r"\\ufffd", _NOT_A_NUMBER.sub("null", piece)).encode())
         yield from (cell for cell in cells if isinstance(cell, dict))
         cells.clear()
     reader.close()

@@ -39,6 +39,11 @@ def test_the_address_of_a_heading_goes_under_it():
     assert rendered(f"### [1] [A \\_title]({ADDRESS})", colour=False) == f"[1] A _title\n{ADDRESS}"
 
 
+def test_a_sources_credit_stays_with_its_title():
+    text = rendered("### A title\n\naccepted answer · helper\n\nThe post.", colour=False)
+    assert text == "A title\naccepted answer · helper\n\nThe post."
+
+
 def test_a_file_gets_neither_wrapping_nor_colour():
     prose = " ".join(["word"] * 100)
     assert (

@@ -109,7 +109,10 @@ def notebook(*cells):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_notebook_gives_the_cell_that_failed_last(encoding):
-    plot = {"output_type": "display_data", "data": {"image/png": "A" * 2**21}}
+    plot = {
+        "output_type": "display_data",
+        "data": {"image/png": "A" * 2**21, "application/json": [float("nan"), -float("inf")]},
+    }
     text = notebook(
         cell("plot()", plot),
         cell(["x = load()\n", "model(x)"], raised(SHAPES), count=9),
@@ -141,6 +144,11 @@ def test_a_notebook_that_is_cut_off_after_its_failure_is_read():
 def test_a_notebook_without_a_failure_is_named(text, reason):
     with pytest.raises(TracefixError, match=reason):
         read(text.encode())
+
+
+def test_half_a_character_in_a_notebook_costs_nothing():
+    text = notebook(cell("print('\ud83d', '\udc80')"), cell("model(x)", raised(SHAPES)))
+    assert cause(read(text.encode())) == SHAPES
 
 
 def test_a_log_in_json_is_not_a_notebook():

@@ -59,12 +59,14 @@ def ask(
     terminal = Terminal.of(sys.stdout)
     if not as_json:
         terminal.show(answer.text)
-    if llm is not None:
+    if llm is not None and answer.found:
         from rag.answer.summary import Summary
 
-        summary = Summary(answer, paste, replace(settings.llm, model=llm or settings.llm.model))
+        model = llm or settings.llm.model
+        summary = Summary(answer, paste, replace(settings.llm, model=model))
         # Ctrl-C stops the model, and the quoted answer stands.
         with suppress(KeyboardInterrupt):
+            remark(f"\nAsking {model} for a summary. Ctrl-C stops it.")
             summary.finish() if as_json else terminal.show_growing(summary)
         answer = summary.answer
     if as_json:

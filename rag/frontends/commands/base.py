@@ -31,6 +31,9 @@ class Command(TyperCommand):
             raise
         except (TracefixError, OSError) as error:
             remark(f"tracefix: {' '.join(line.strip() for line in str(error).splitlines())}")
+        except KeyboardInterrupt:
+            remark("tracefix: Interrupted.")
+            raise
         except MemoryError:
             remark("tracefix: Out of memory.")
         except Exception:

@@ -22,7 +22,9 @@ _INTERRUPT, _KILL, _BROKEN_PIPE = 2, 9, 13
 _KILLED = (
     "No program can catch signal 9, so there is no traceback. Unless someone ran `kill -9`, it usually comes "
     "from the kernel or the job scheduler, when main memory (not the GPU's) runs out. "
-    "`dmesg` or `sacct` will tell."
+    "`dmesg` or `sacct` will tell.\n\n"
+    "Ask for more memory, use fewer DataLoader workers, or keep less data in memory. "
+    "The remedies in full: `tracefix show guide/killed-out-of-memory`"
 )
 
 
@@ -60,17 +62,17 @@ def _explain(name: str, ending: "Ending", no_guide: bool, index: Path | None, co
     from rag.paste.parser import parse
     from rag.retriever import Retriever
 
-    text, number = ending.output, _signal_of(ending)
+    number = _signal_of(ending)
     # A shell would now print the signal's name, such as "Segmentation fault".
     last_word = (signal.strsignal(number) or "").partition(":")[0] if number else ""
     how = f"was killed by signal {number} ({last_word})" if number else f"exited with code {ending.code}"
     remark(f"\ntracefix: {name} {how}.\n")
     terminal = Terminal.of(sys.stderr)
     if number == _KILL:
+        # What it printed before has nothing to do with a kill.
         terminal.show(_KILLED)
-        remark("")
-    # What it printed before a kill has nothing to do with it.
-    text = last_word if number == _KILL else f"{text}\n{last_word}"
+        return
+    text = f"{ending.output}\n{last_word}"
     if (error := parse(text).error) is None or error.type.endswith("Warning"):
         remark("Its output holds no error to look up.")
         return

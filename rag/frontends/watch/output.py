@@ -22,7 +22,7 @@ class Tap(Thread):
         self._keep = keep
         self._listening = False
         self._is_terminal = sys.platform != "win32" and os.isatty(destination)
-        self._outlet, self.inlet = self._open_terminal() if self._is_terminal else os.pipe()
+        self._outlet, self.inlet = _open_channel(terminal=self._is_terminal)
         self.resize()
 
     def run(self) -> None:
@@ -56,16 +56,6 @@ class Tap(Thread):
                     ["cat"], stdin=self._outlet, stdout=self._destination, stderr=subprocess.DEVNULL
                 )
 
-    def _open_terminal(self) -> tuple[int, int]:
-        assert sys.platform != "win32"
-        import termios
-
-        outlet, inlet = os.openpty()
-        modes = termios.tcgetattr(inlet)
-        modes[1] &= ~termios.OPOST  # the real terminal translates line ends
-        termios.tcsetattr(inlet, termios.TCSANOW, modes)
-        return outlet, inlet
-
     def _read(self) -> bytes:
         self._listening = True
         try:
@@ -85,3 +75,15 @@ class Tap(Thread):
                 raise
             except OSError:
                 return  # a full disk or a closed terminal is no reason to end the program
+
+
+def _open_channel(*, terminal: bool) -> tuple[int, int]:
+    if sys.platform != "win32" and terminal:
+        import termios
+
+        outlet, inlet = os.openpty()
+        modes = termios.tcgetattr(inlet)
+        modes[1] &= ~termios.OPOST  # the real terminal translates line ends
+        termios.tcsetattr(inlet, termios.TCSANOW, modes)
+        return outlet, inlet
+    return os.pipe()

@@ -6,10 +6,12 @@ import subprocess
 import pytest
 
 from rag.text import printable
+from tests.answer.llm.replay import HANG, replaying, streamed
 from tests.frontends.command_line import TRACEFIX, on_a_terminal, posix_only, process, tracefix
 from tests.made_up import MEMORY, SHAPES, build_index, thread, traceback
 
 LINK = "https://forum.example.org/t/1/2"
+SUMMARY = "The flattened activation now has 800 features, but the linear layer was built for 400"
 TIMEOUT = "Watchdog caught collective operation timeout: WorkNCCL(SeqNum=9, OpType=ALLREDUCE) ran for 600003 milliseconds"
 
 
@@ -125,11 +127,36 @@ def test_no_control_code_of_a_post_is_printed(tmp_path):
         assert printable(out) == out
 
 
-def test_the_quoted_answer_stands_when_the_llm_cannot_be_loaded(tmp_path):
-    (model := tmp_path / "no model").mkdir()
-    result = tracefix("ask", "--llm", model, SHAPES)
-    assert (result.code, result.out) == (0, tracefix("ask", SHAPES).out)
-    assert "no model" in result.err
+def with_llm(tmp_path, server):
+    (config := tmp_path / "llm.yaml").write_text(f"llm:\n  url: {server.url}\n  model: configured\n")
+    return ["ask", SHAPES, "--no-guide", "--config", config, "--llm"]
+
+
+def test_the_summary_follows_the_sources(tmp_path):
+    with replaying(streamed(f"{SUMMARY} [1].")) as (server, requests):
+        shown = tracefix(*with_llm(tmp_path, server)).out
+        text = tracefix(*with_llm(tmp_path, server), "named", "--json").json["text"]
+    assert shown.index(LINK) < shown.rindex("Summary") < shown.rindex(SUMMARY)
+    assert SUMMARY in text.partition("Summary")[2]
+    assert [body["model"] for _, body in requests] == ["configured", "named"]
+
+
+def test_the_quoted_answer_stands_when_the_llm_fails(tmp_path):
+    with replaying([], status=500) as (server, _):
+        result = tracefix(*with_llm(tmp_path, server))
+    assert (result.code, result.out) == (0, tracefix("ask", SHAPES, "--no-guide").out)
+    assert "500" in result.err
+
+
+@posix_only
+def test_the_summary_is_streamed_and_ctrl_c_stops_it(tmp_path):
+    with replaying([*streamed(f"{SUMMARY} [1]. And then some", finish=None), HANG]) as (server, _):
+        terminal = on_a_terminal(*with_llm(tmp_path, server), columns=200)
+        terminal.expect_exact("Summary")
+        terminal.expect_exact(SUMMARY)
+        terminal.sendintr()
+        assert "cancelled" in terminal.read()
+    assert terminal.wait() == 0
 
 
 def test_asking_needs_no_torch_and_imports_nothing_slow(tmp_path):

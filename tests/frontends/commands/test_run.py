@@ -1,11 +1,12 @@
 import os
+import re
 import signal
 import subprocess
 import sys
 
 import pytest
 
-from tests.frontends.command_line import TRACEFIX, on_a_terminal, posix_only, process
+from tests.frontends.command_line import TRACEFIX, on_a_terminal, posix_only, process, tracefix
 from tests.made_up import SHAPES
 
 LINK = "https://forum.example.org/t/1/2"
@@ -92,7 +93,8 @@ def test_a_missing_program_is_127():
 def test_a_kill_is_explained_and_repeated():
     result = process(*running(f"import os; print({SHAPES!r}, flush=True); os.kill(os.getpid(), 9)"))
     assert result.code == -signal.SIGKILL
-    assert all(part in result.err for part in ("signal 9", "main memory", "tracefix show guide/"))
+    assert "signal 9" in result.err and "main memory" in result.err
+    assert tracefix("show", re.search(r"guide/[\w-]+", result.err)[0]).code == 0
     assert LINK not in result.err
 
 
