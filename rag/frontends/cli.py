@@ -14,11 +14,13 @@ from rag.frontends.commands.add import add
 from rag.frontends.commands.ask import ask
 from rag.frontends.commands.base import AskCommand, Command
 from rag.frontends.commands.doctor import doctor
+from rag.frontends.commands.evaluate import evaluate
 from rag.frontends.commands.info import info
 from rag.frontends.commands.mcp import mcp
 from rag.frontends.commands.rebuild import rebuild
 from rag.frontends.commands.remove import remove
 from rag.frontends.commands.run import run
+from rag.frontends.commands.serve import serve
 from rag.frontends.commands.show import show
 from rag.frontends.commands.sync import sync
 from rag.frontends.console import prepared, say
@@ -28,12 +30,14 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "run": run,
     "doctor": doctor,
     "show": show,
+    "serve": serve,
     "mcp": mcp,
     "add": add,
     "sync": sync,
     "info": info,
     "remove": remove,
     "rebuild": rebuild,
+    "eval": evaluate,
 }
 _HELP: dict[str, Any] = {"help_option_names": ["-h", "--help"]}
 
