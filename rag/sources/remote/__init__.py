@@ -1,0 +1,1 @@
+"""Clients that fetch threads from live sites."""

@@ -1,0 +1,130 @@
+"""Polite, patient requests to one host."""
+
+import logging
+from collections.abc import Callable, Mapping
+from importlib.metadata import version
+from typing import Any
+
+import httpx
+from protego import Protego
+
+from rag.sources.remote.api_key import ApiKey
+from rag.sources.remote.pace import Pace, is_loopback
+from rag.sources.remote.reply import Reply, read_reply
+from rag.sources.remote.site import FetchError, StopError
+
+_AGENT = "tracefix"
+TRIES = 7
+_MOST_REDIRECTS = 5
+_TIMEOUT_SECONDS = 30
+# Where a 429 names no time: rate limits are counted over ten seconds or a minute.
+_THROTTLED_SECONDS = 10
+_ROBOTS_BYTES = 512 * 1024
+
+
+class DisallowedError(FetchError):
+    pass
+
+
+class Connection:
+    """`interpret` turns a service's own ways of asking for a pause into a reply's status and wait."""
+
+    def __init__(
+        self, base_url: str, key: ApiKey, interval: float, interpret: Callable[[Reply], Reply]
+    ) -> None:
+        self._base = httpx.URL(base_url)
+        self._key, self._interpret = key, interpret
+        self._pace = Pace(self._base.host, interval)
+        self._robots = Protego.parse("")
+        self._client = httpx.Client(
+            headers={
+                "User-Agent": f"{_AGENT}/{version('tracefix')} (indexes answers for local search)",
+                "Accept-Encoding": "gzip",
+            },
+            timeout=_TIMEOUT_SECONDS,
+            # A proxy named in the environment must not get what is meant for this machine.
+            trust_env=not is_loopback(self._base.host),
+        )
+        # httpx logs each address, and an address may hold the key.
+        logging.getLogger("httpx").addFilter(self._is_free_of_key)
+
+    def close(self) -> None:
+        logging.getLogger("httpx").removeFilter(self._is_free_of_key)
+        self._client.close()
+
+    def obey_robots(self) -> None:
+        """As RFC 9309 has it: no file allows everything, and one that cannot be read nothing."""
+        url = self._base.join("/robots.txt")
+        for _ in range(_MOST_REDIRECTS + 1):
+            try:
+                reply = self._request(url, {}, wants_json=False)
+            except FetchError as error:
+                raise StopError(f"Cannot read {self._base.join('/robots.txt')}: {error}.") from error
+            if reply.location is None:
+                break
+            url = reply.location
+        if reply.status == httpx.codes.OK:
+            self._robots = Protego.parse(reply.body[:_ROBOTS_BYTES].decode("utf-8-sig", errors="replace"))
+            self._pace.keep_apart(self._robots.crawl_delay(_AGENT) or 0)
+            if (rate := self._robots.request_rate(_AGENT)) and rate.requests:
+                self._pace.keep_apart(rate.seconds / rate.requests)
+
+    def check_allowed(self, path: str) -> None:
+        self._check_allowed(self._url(path, {}))
+
+    def get(self, path: str, query: Mapping[str, Any], headers: Mapping[str, str]) -> Reply:
+        """A reply of status 200 has JSON. A redirect is followed only to other JSON on the same host."""
+        url = self._url(path, query)
+        for _ in range(_MOST_REDIRECTS + 1):
+            self._check_allowed(url)
+            reply = self._request(url, {"Accept": "application/json", **headers}, wants_json=True)
+            target = reply.location
+            if target is None or _origin(target) != _origin(url) or not target.path.endswith(".json"):
+                return reply
+            url = target
+        raise FetchError("too many redirects")
+
+    def _url(self, path: str, query: Mapping[str, Any]) -> httpx.URL:
+        return httpx.URL(f"{str(self._base).rstrip('/')}{path}", params=query or None)
+
+    def _check_allowed(self, url: httpx.URL) -> None:
+        if not self._robots.can_fetch(str(url), _AGENT):
+            raise DisallowedError("robots.txt forbids it")
+
+    def _request(self, url: httpx.URL, headers: Mapping[str, str], *, wants_json: bool) -> Reply:
+        for attempt in range(TRIES):
+            self._pace.wait()
+            throttled = False
+            try:
+                with self._client.stream("GET", url, headers=headers) as response:
+                    reply = self._interpret(read_reply(response))
+            except (httpx.HTTPError, httpx.InvalidURL) as error:
+                fault = self._key.hidden_in(str(error))[:200].rstrip(".") or type(error).__name__
+            else:
+                self._pace.hold(reply.wait or 0)
+                if not (fault := _passing_fault(reply, wants_json)):
+                    return reply
+                if throttled := reply.status == httpx.codes.TOO_MANY_REQUESTS:
+                    self._pace.slow_down()
+                    if reply.wait is None:
+                        self._pace.back_off(_THROTTLED_SECONDS * 2**attempt)
+            self._pace.back_off(2**attempt)
+        if throttled:
+            raise StopError(f"{self._base.host} keeps refusing requests as too many.")
+        raise FetchError(f"{fault} ({TRIES} tries)")
+
+    def _is_free_of_key(self, record: logging.LogRecord) -> bool:
+        return not (self._key.value and "key=" in record.getMessage())
+
+
+def _origin(url: httpx.URL) -> tuple[str, bytes]:
+    return url.scheme, url.netloc
+
+
+def _passing_fault(reply: Reply, wants_json: bool) -> str:
+    """What is wrong, if asking again may help."""
+    if reply.status in (httpx.codes.REQUEST_TIMEOUT, httpx.codes.TOO_MANY_REQUESTS) or reply.status >= 500:
+        return reply.summary
+    if wants_json and reply.status == httpx.codes.OK and reply.json is None:
+        return "a web page in place of JSON" if reply.body.lstrip().startswith(b"<") else "invalid JSON"
+    return ""

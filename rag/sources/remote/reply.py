@@ -1,0 +1,83 @@
+"""An HTTP reply, read within limits of size and time."""
+
+import json
+import re
+import time
+import zlib
+from contextlib import suppress
+from dataclasses import dataclass
+from email.utils import mktime_tz, parsedate_tz
+from typing import Any
+
+import httpx
+
+from rag.sources import limits
+from rag.sources.remote.site import FetchError
+
+MOST_BYTES = limits.RECORD_CHARACTERS
+_MOST_SECONDS = 120
+_GZIP = b"\x1f\x8b"
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """`json` is None unless the body is a JSON object. `wait` is the pause that the host asks for."""
+
+    status: int
+    body: bytes
+    json: dict[str, Any] | None
+    wait: float | None
+    location: httpx.URL | None
+
+    @property
+    def summary(self) -> str:
+        return f"HTTP {self.status} {httpx.codes.get_reason_phrase(self.status)}".strip()
+
+
+def read_reply(response: httpx.Response) -> Reply:
+    body = _body(response)
+    try:
+        value = json.loads(body)
+    except (ValueError, RecursionError):
+        value = None
+    return Reply(
+        response.status_code,
+        body,
+        value if isinstance(value, dict) else None,
+        _retry_after(response.headers.get("Retry-After", "")),
+        response.next_request.url if response.next_request else None,
+    )
+
+
+def seconds(value: object) -> float | None:
+    return float(found[0]) if (found := re.fullmatch(r"[0-9]{1,12}(?:\.[0-9]+)?", str(value))) else None
+
+
+def _body(response: httpx.Response) -> bytes:
+    """Unpacked here because httpx sets no limit, and by content because proxies drop the header."""
+    deadline, body = time.monotonic() + _MOST_SECONDS, bytearray()
+    for chunk in response.iter_raw():
+        body += chunk
+        _check_size(body)
+        if time.monotonic() > deadline:
+            raise httpx.ReadTimeout(f"the reply took over {_MOST_SECONDS} s")
+    if not body.startswith(_GZIP):
+        return bytes(body)
+    try:
+        unpacked = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(body, MOST_BYTES + 1)
+    except zlib.error as error:
+        raise httpx.DecodingError("damaged gzip") from error
+    _check_size(unpacked)
+    return unpacked
+
+
+def _check_size(body: bytes | bytearray) -> None:
+    if len(body) > MOST_BYTES:
+        raise FetchError(f"the reply is over {MOST_BYTES:,} bytes")
+
+
+def _retry_after(header: str) -> float | None:
+    with suppress(ValueError, OverflowError):
+        if date := parsedate_tz(header):
+            return max(mktime_tz(date) - time.time(), 0)
+    return seconds(header)

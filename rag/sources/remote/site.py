@@ -1,0 +1,89 @@
+"""What a sync needs of a site, whatever software it runs."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from rag.errors import TracefixError
+from rag.sources.fields import Record
+from rag.sources.problem import Problem
+from rag.thread import Thread
+
+
+class FetchError(TracefixError):
+    """One thing cannot be had; others may."""
+
+
+class StopError(TracefixError):
+    """Further requests would be useless or unwelcome."""
+
+
+class QuotaError(StopError):
+    """The day's requests are spent, which is no fault."""
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A thread to look at. `version` is what the listing tells of its state, or None if it was not listed."""
+
+    number: int
+    version: Record | None = None
+    record: Record | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    """`bookmark` tells a later run where to go on once these entries are saved."""
+
+    entries: Sequence[Entry] = ()
+    bookmark: Record | None = None
+    failure: Problem | None = None
+
+
+class Held(NamedTuple):
+    """A thread in the index. `version` is None unless it is just as a sync saved it."""
+
+    version: Record | None
+    fetched: float
+    created: str
+    tags: tuple[str, ...]
+    solved: bool
+
+
+class Gone(NamedTuple):
+    """The site says that the thread is deleted or private."""
+
+    reason: str
+
+
+class Skipped(NamedTuple):
+    reason: str
+
+
+Outcome = Thread | Gone | Skipped | Problem
+
+
+class Site(Protocol):
+    @property
+    def name(self) -> str:
+        """What its threads' ids start with."""
+
+    @property
+    def scope(self) -> str:
+        """Equal for runs that list the same threads, and so may share a bookmark."""
+
+    @property
+    def terms(self) -> str:
+        """A reminder for the user."""
+
+    @property
+    def batch(self) -> int:
+        """The most entries that `fetch` takes."""
+
+    def pages(self, held: Mapping[int, Held], bookmark: Record | None) -> Iterator[Page]:
+        """Each thread once, and those of `held` that a sound listing should have shown but did not."""
+
+    def fetch(self, entries: Sequence[Entry]) -> list[Outcome]:
+        """One outcome for each entry, in order."""
+
+    def close(self) -> None: ...

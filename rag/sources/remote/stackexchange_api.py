@@ -1,0 +1,96 @@
+"""Requests to the Stack Exchange API, within its quota and its limit on pages."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from rag.errors import TracefixError
+from rag.sources import fields
+from rag.sources.fields import Record
+from rag.sources.links import site_url
+from rag.sources.problem import Unreadable
+from rag.sources.remote.api_key import api_key
+from rag.sources.remote.connection import Connection
+from rag.sources.remote.reply import Reply, seconds
+from rag.sources.remote.site import FetchError, QuotaError, StopError
+
+ADDRESS_VARIABLE = "TRACEFIX_STACKEXCHANGE_API"
+PAGE_SIZE = 100
+_ADDRESS = "https://api.stackexchange.com/2.3"
+_INTERVAL = 1
+_LAST_PAGE_WITHOUT_KEY = 25
+_DATE_OF_SORT = {"creation": "creation_date", "activity": "last_activity_date"}
+# The API's errors all come as HTTP 400. These are the ones that pass.
+_STATUS_OF_ERROR = {"500": 500, "502": 429, "503": 503}
+_AVAILABLE_IN = re.compile(r"available in (\d{1,9}) seconds")
+
+
+class Batch(NamedTuple):
+    """All items dated after `ceiling` have now been given. It is None once there are no more."""
+
+    items: list[Record]
+    ceiling: int | None
+
+
+class StackExchangeApi:
+    def __init__(self, host: str) -> None:
+        if (address := site_url(os.environ.get(ADDRESS_VARIABLE) or _ADDRESS)) is None:
+            raise TracefixError(f"{ADDRESS_VARIABLE} must be an address such as {_ADDRESS}.")
+        self._key = api_key(address)
+        self._connection = Connection(address, self._key, _INTERVAL, _with_stated_wait)
+        site = host.removesuffix(".com").removesuffix(".stackexchange")
+        self._query = {"site": site, "filter": "withbody", "pagesize": PAGE_SIZE}
+        if self._key.value:
+            self._query["key"] = self._key.value
+        self._quota_spent = False
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def walk(
+        self, path: str, query: dict[str, Any], sort: str = "creation", ceiling: int | None = None
+    ) -> Iterator[Batch]:
+        """Latest first, paging by date: page numbers shift, and end early without a key. Items may repeat."""
+        page = 1
+        while page <= _LAST_PAGE_WITHOUT_KEY:
+            paging = {"sort": sort, "order": "desc", "page": page} | ({"max": ceiling} if ceiling else {})
+            try:
+                reply = self._get(path, query | paging)
+                items = fields.children(reply, "items")
+                earliest = fields.integer(items[-1], _DATE_OF_SORT[sort]) if items else None
+            except (FetchError, Unreadable) as error:
+                raise StopError(f"The Stack Exchange API failed: {error}.") from error
+            if not reply.get("has_more"):
+                yield Batch(items, None)
+                return
+            if earliest and (ceiling is None or earliest < ceiling):
+                ceiling, page = earliest, 1
+            else:
+                page += 1
+            if ceiling:
+                yield Batch(items, ceiling)
+        raise StopError("The Stack Exchange API gives page after page without getting further.")
+
+    def _get(self, path: str, query: dict[str, Any]) -> Record:
+        if self._quota_spent:
+            advice = "" if self._key.value else f" A key in {self._key.variable} raises it."
+            raise QuotaError(f"Today's quota of the Stack Exchange API is spent.{advice}")
+        reply = self._connection.get(path, self._query | query, {})
+        wrapper = reply.json or {}
+        if reply.status != 200 or "items" not in wrapper:
+            raise FetchError(self._key.hidden_in(str(wrapper.get("error_message", reply.summary)))[:200])
+        self._quota_spent = wrapper.get("quota_remaining") == 0
+        return wrapper
+
+
+def _with_stated_wait(reply: Reply) -> Reply:
+    wrapper = reply.json or {}
+    available = _AVAILABLE_IN.search(str(wrapper.get("error_message")))
+    waits = (reply.wait, seconds(wrapper.get("backoff")), seconds(available and available[1]))
+    return replace(
+        reply,
+        status=_STATUS_OF_ERROR.get(str(wrapper.get("error_id")), reply.status),
+        wait=max((wait for wait in waits if wait is not None), default=None),
+    )
