@@ -22,8 +22,14 @@ _SCRIPT = Path(__file__).parent / "static" / "page.js"
 _ALL_SOURCES = ("All sources", "*")
 _AT_ONCE = 8
 _MAX_WAITING = 200
-# Gradio would publish each event as a route of its API.
-_PRIVATE: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden"}
+# Gradio would publish each event as a route of its API, and drop one that comes before the last has ended.
+_PRIVATE: dict[str, Any] = {
+    "api_visibility": "private",
+    "trigger_mode": "multiple",
+    "show_progress": "hidden",
+}
+# A second Enter waits, and then finds the box empty.
+_TYPED = _PRIVATE | {"trigger_mode": "always_last"}
 # For the conversation and for the text box.
 _Updates = Iterator[tuple[Any, Any]]
 
@@ -81,12 +87,12 @@ def build_page(searcher: Searcher, *, llm: bool) -> gr.Blocks:
         page.load(arrive, None, [visit, holdings, source], **_PRIVATE)
         controls = [k, source, with_llm]
         for answered in (
-            gr.on([box.submit, send.click], answer, [visit, box, *controls], [chat, box], **_PRIVATE),
+            gr.on([box.submit, send.click], answer, [visit, box, *controls], [chat, box], **_TYPED),
             chat.upload(answer_files, [visit, box, *controls], [chat, box], **_PRIVATE),
             chat.select(answer_click, [visit, *controls], chat, **_PRIVATE),
         ):
             if llm:
-                answered.then(Visit.summarize, visit, chat, trigger_mode="multiple", **_PRIVATE)
+                answered.then(Visit.summarize, visit, chat, **_PRIVATE)
         chat.stop(Visit.stop, visit, **_PRIVATE)
         chat.clear(Visit.forget, visit, **_PRIVATE)
         add_routes(Retriever(searcher), has_llm=llm)

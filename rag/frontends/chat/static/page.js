@@ -8,25 +8,25 @@ const turns = element.querySelector(".turns");
 const picker = element.querySelector("input[type=file]");
 const refusal = element.querySelector(".failure");
 const focusBox = () => document.querySelector("#box textarea").focus({ preventScroll: true });
-let shown = {};
+const shown = new Map();
+
+function addTurn(id) {
+  const parts = PARTS.map((part) => `<div class="${part}-part"></div>`).join("");
+  turns.insertAdjacentHTML("beforeend", `<section class="turn">${parts}</section>`);
+  refusal.hidden = true;
+  return shown.set(id, { section: turns.lastElementChild }).get(id);
+}
 
 // Only the parts that differ are replaced, so an opened post stays open while the LLM writes.
 watch("value", () => {
   const update = props.value;
   if (!update) return;
-  if (update.id !== shown.id) {
-    const parts = PARTS.map((part) => `<div class="${part}-part"></div>`).join("");
-    turns.insertAdjacentHTML("beforeend", `<section class="turn">${parts}</section>`);
-    refusal.hidden = true;
-    shown = {};
-  }
-  const turn = turns.lastElementChild;
-  if (!turn) return;
+  const turn = shown.get(update.id) ?? addTurn(update.id);
   PARTS.forEach((part, at) => {
-    if (update[part] !== shown[part]) turn.children[at].innerHTML = update[part];
+    if (update[part] !== turn[part]) turn.section.children[at].innerHTML = update[part];
   });
-  if (update.reading !== shown.reading) turn.scrollIntoView({ block: "start" });
-  shown = { ...update };
+  if (update.reading !== turn.reading) turn.section.scrollIntoView({ block: "start" });
+  Object.assign(turn, update);
 });
 
 const actions = {
@@ -79,7 +79,8 @@ async function sendLogs(files) {
   }
 }
 
-document.addEventListener("click", ({ target }) => {
+document.addEventListener("click", ({ target, detail: clicks }) => {
+  if (clicks > 1) return;
   const button = target.closest("button[data-do]");
   if (button) actions[button.dataset.do](button);
   if (target.closest("#attach")) picker.click();
