@@ -100,14 +100,19 @@ def _loaded(name: str, device: str) -> LocalModel:
     tokenizer = _fetch(AutoTokenizer, name)
     if not tokenizer.chat_template:
         raise LlmError(f"{name} is not a chat model. Choose one that is, such as its -Instruct variant.")
-    # Models are published in 16 bits, in which a CPU without bfloat16 is several times slower.
-    cpu = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
-    has_bfloat16 = device != "cpu" or cpu.get("avx512_bf16")
-    network = _fetch(AutoModelForCausalLM, name, dtype="auto" if has_bfloat16 else torch.float32)
+    network = _fetch(AutoModelForCausalLM, name, **(_cpu_options(torch) if device == "cpu" else {}))
     try:
         return LocalModel(name, tokenizer, network.to(device))
     except (RuntimeError, AssertionError) as error:
         raise LlmError(f"llm.device {device!r} cannot be used: {_reason(error)}.") from error
+
+
+def _cpu_options(torch: Any) -> dict[str, object]:
+    """Models are published in 16 bits, in which a CPU without bfloat16 is several times slower."""
+    if hasattr(torch.cpu, "get_capabilities") and torch.cpu.get_capabilities().get("avx512_bf16"):
+        # For one new token, fused attention in bfloat16 is slower than the plain form.
+        return {"attn_implementation": "eager"}
+    return {"dtype": torch.float32}
 
 
 def _fetch(kind: Any, name: str, **options: object) -> Any:

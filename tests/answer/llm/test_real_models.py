@@ -16,7 +16,7 @@ from rag.answer.summary import Summary
 from rag.settings import LlmSettings
 from tests.answer.hits import OUT_OF_MEMORY, quoted_answer
 
-LOCAL = LlmSettings(model="HuggingFaceTB/SmolLM2-135M-Instruct", answer_tokens=48, timeout_seconds=600)
+LOCAL = LlmSettings(model="HuggingFaceTB/SmolLM2-135M-Instruct", answer_tokens=32, timeout_seconds=600)
 QUOTED = quoted_answer()
 PROMPT = full_prompt(QUOTED, OUT_OF_MEMORY)
 
