@@ -24,11 +24,11 @@ class Digest:
     errors: tuple[Error, ...]
     answer: str
 
-    @property
-    def answer_prose(self) -> str:
-        """Without links and long code, which cost an encoder much and tell it little."""
-        prose = _FENCED.sub(lambda block: block[2] if len(block[2]) <= _SHORT_CODE else "", self.answer)
-        return _LINK_TARGET.sub("", prose).strip() or self.answer[: 4 * _SHORT_CODE]
+
+def prose_of(markdown: str) -> str:
+    """Without links and long code, which cost an encoder much and tell it little."""
+    prose = _FENCED.sub(lambda block: block[2] if len(block[2]) <= _SHORT_CODE else "", markdown)
+    return _LINK_TARGET.sub("", prose).strip() or markdown[: 4 * _SHORT_CODE]
 
 
 def digest(thread: Thread | None) -> Digest | None:

@@ -4,12 +4,13 @@ from datetime import date
 
 from rag.ingest.digest import Digest
 from rag.ingest.profile import Profile
-from rag.ingest.terms import message_terms, terms
-from rag.paste.records import Paste
+from rag.ingest.terms import phrase_terms, terms, wording
+from rag.paste.records import Error, Paste
 from rag.store.keywords import Document, Field
 
 MARKED = "marked"
-NOTE = "note"
+
+_MESSAGE_CHARACTERS = 400
 
 
 def site_facet(site: str) -> str:
@@ -23,9 +24,9 @@ def tag_facet(tag: str) -> str:
 def document(digest: Digest) -> Document:
     thread = digest.thread
     facets = [site_facet(thread.site), *map(tag_facet, thread.tags)]
-    facets += [MARKED] * digest.solution.marked + [NOTE] * thread.is_note
+    facets += [MARKED] * digest.solution.marked
     # A message that is pasted twice is no better a match for that.
-    errors = {term for error in digest.errors for term in message_terms(f"{error.type} {error.signature}")}
+    errors = {term for error in digest.errors for term in error_terms(error)}
     fields = {
         Field.TITLE: terms(thread.title),
         Field.ERRORS: sorted(errors),
@@ -35,6 +36,11 @@ def document(digest: Digest) -> Document:
     }
     day = _day(digest.solution.post.created or thread.question.created)
     return Document(fields, day, Profile.of(digest).to_bytes())
+
+
+def error_terms(error: Error) -> list[str]:
+    signature = error.signature[:_MESSAGE_CHARACTERS]
+    return terms(f"{error.type} {wording(signature)}") + phrase_terms(signature)
 
 
 def context(paste: Paste) -> str:

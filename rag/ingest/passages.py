@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from rag.encoders.encoder import Encoder
-from rag.ingest.digest import Digest
+from rag.ingest.digest import Digest, prose_of
 from rag.ingest.terms import wording
 from rag.paste.records import Error
 from rag.store.keywords import Field
@@ -41,7 +41,7 @@ class Chunker:
             Passage(Field.TITLE, digest.thread.title),
             *(Passage(Field.ERRORS, error_passage(error)) for error in digest.errors),
             *(Passage(Field.TITLE if digest.thread.is_note else Field.QUESTION, text) for text in asked),
-            *(Passage(Field.ANSWER, text) for text in self.chunks(digest.answer_prose, _ANSWER_CHUNKS)),
+            *(Passage(Field.ANSWER, text) for text in self.chunks(prose_of(digest.answer), _ANSWER_CHUNKS)),
         ]
         return [passage for passage in dict.fromkeys(passages) if passage.text.strip()]
 

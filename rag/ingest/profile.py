@@ -5,31 +5,52 @@ import re
 from typing import NamedTuple, Self
 
 from rag.ingest.digest import Digest
-from rag.ingest.terms import message_words
-from rag.paste.records import Error
+from rag.ingest.terms import phrase_terms, whole_terms, wording
+from rag.paste.signature import signature_of
+from rag.paste.subject import quoted_names, tensor_kinds
 
-_MAX_WORDS = 48
-_CALL = re.compile(r"(\w{2,60})\(")
-_PLUMBING = re.compile(r"_*(?:call|wrap|forward|init|main|module|run|apply|self|input|format|print|decorate)")
+_HEAD_WORDS = 36
+_DOUBT = re.compile(r"could you|can you|not sure|\?\s|I guess|cannot find|don.t see", re.IGNORECASE)
+
+
+class Message(NamedTuple):
+    """The start of an error's message or of a title, in the forms in which two are compared."""
+
+    words: list[str]
+    phrases: list[str]
+    names: list[str]
+    kinds: list[str]
+
+    @classmethod
+    def of(cls, signature: str, most_words: int = _HEAD_WORDS) -> Self:
+        head = " ".join(wording(signature).split()[:most_words])
+        return cls(
+            list(dict.fromkeys(whole_terms(head))),
+            list(dict.fromkeys(phrase_terms(head))),
+            quoted_names(head),
+            tensor_kinds(head),
+        )
+
+    @property
+    def grams(self) -> frozenset[str]:
+        return frozenset((*self.words, *self.phrases))
 
 
 class Profile(NamedTuple):
-    messages: list[str]  # each error's words
-    operations: list[str]
-    answer_words: int
-    answer_has_code: bool
-    score: int
-    views: int
+    errors: list[Message]
+    title: Message
+    answer_length: int
+    answer_votes: int
+    answer_doubts: bool
 
     @classmethod
     def of(cls, digest: Digest) -> Self:
         return cls(
-            [" ".join(leading_words(error)) for error in digest.errors],
-            sorted(operations(digest.errors[0])) if digest.errors else [],
-            len(digest.answer_prose.split()),
-            "`" in digest.answer,
+            [Message.of(error.signature) for error in digest.errors],
+            Message.of(signature_of(digest.thread.title)),
+            len(digest.answer),
             digest.solution.post.score,
-            digest.thread.views,
+            bool(_DOUBT.search(digest.answer)),
         )
 
     def to_bytes(self) -> bytes:
@@ -37,17 +58,5 @@ class Profile(NamedTuple):
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        return cls(*json.loads(data))
-
-
-def leading_words(error: Error) -> list[str]:
-    return message_words(error.signature)[:_MAX_WORDS]
-
-
-def operations(error: Error) -> set[str]:
-    """The calls that failed, from the user's last line inwards."""
-    last_own = max((at for at, frame in enumerate(error.frames) if frame.is_users), default=0)
-    names = set()
-    for frame in error.frames[last_own:]:
-        names |= {*_CALL.findall(frame.code), *(() if frame.is_users else (frame.function,))}
-    return {name.lower() for name in names if name.isidentifier() and not _PLUMBING.match(name)}
+        errors, title, *rest = json.loads(data)
+        return cls([Message(*error) for error in errors], Message(*title), *rest)

@@ -28,19 +28,19 @@ def terms(text: str) -> list[str]:
     return list(chain.from_iterable(map(_terms_of_word, _WORD.findall(_URL.sub(" ", text)))))
 
 
+def whole_terms(text: str) -> list[str]:
+    """The stem of each word, without the parts of names."""
+    return [stems[0] for stems in map(_terms_of_word, _WORD.findall(text)) if stems]
+
+
 def wording(signature: str) -> str:
     """A signature without its placeholders, which mean nothing to an encoder."""
     return " ".join(_PLACEHOLDER.sub("", signature).split())
 
 
-def message_words(signature: str) -> list[str]:
-    """Every word in order: in a message, "not", "but" and what follows what carry meaning."""
-    return _WORD.findall(wording(signature).lower())
-
-
-def message_terms(signature: str) -> list[str]:
-    """Terms, and pairs of adjacent words so that a shared phrase outweighs shared words."""
-    return terms(wording(signature)) + [f"{one} {other}" for one, other in pairwise(message_words(signature))]
+def phrase_terms(signature: str) -> list[str]:
+    """Pairs of adjacent words, small ones too: in a message, "but" and what follows what carry meaning."""
+    return [f"{one} {other}" for one, other in pairwise(_WORD.findall(wording(signature).lower()))]
 
 
 @lru_cache(maxsize=2**16)

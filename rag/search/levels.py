@@ -4,8 +4,10 @@ from typing import Literal
 
 Level = Literal["likely", "same-error", "nothing"]
 
-LIKELY = 0.6
-SAME_ERROR = 0.2
+# A confidence is the chance that this very hit holds the fix. That is low even for the right error,
+# as one message has many causes.
+LIKELY = 0.5
+SAME_ERROR = 0.05
 
 
 def level_of(confidence: float) -> Level:

@@ -1,37 +1,70 @@
 """A paste in the forms that the indexes take."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
+
+import numpy as np
 
 from rag.encoders.encoder import Encoder
-from rag.ingest.documents import context
+from rag.ingest.documents import context, error_terms
 from rag.ingest.passages import error_passage
-from rag.ingest.terms import message_terms, terms
+from rag.ingest.profile import Message
+from rag.ingest.terms import terms
 from rag.paste.records import Paste
+from rag.paste.signature import signature_of
 from rag.store.segment_files import Array
 
-_MESSAGE_CHARACTERS = 320
-_PROSE_CHARACTERS = 500
+_PROSE_CHARACTERS = 400
+_QUESTION_CHARACTERS = 800
 _CONTEXT_CHARACTERS = 6_000
+_LEAST_PROSE = 20
+
+
+class Background(NamedTuple):
+    """What the guide knows of the error: how PyTorch has worded it, and the words of its causes."""
+
+    wordings: list[Message]
+    cause_terms: list[str]
+    vector: Array | None
 
 
 @dataclass(frozen=True, slots=True)
 class Query:
-    """Its focus is the error, or the prose where there is none."""
+    """Its focus is the error, or the start of the prose where there is none."""
 
     paste: Paste
+    message: Message
     focus_terms: list[str]
     context_terms: list[str]
-    vector: Array | None
+    focus_vector: Array | None
+    context_vector: Array | None
+    background: Background | None = None
+
+    @property
+    def whole_vector(self) -> Array | None:
+        if self.focus_vector is None or self.context_vector is None:
+            return self.focus_vector
+        both: Array = self.focus_vector + self.context_vector
+        return both / np.linalg.norm(both)
 
     @classmethod
     def of(cls, paste: Paste, encoder: Encoder | None) -> Self:
         if error := paste.error:
-            text = error_passage(error)
-            focus = message_terms(f"{error.type} {error.signature[:_MESSAGE_CHARACTERS]}")
+            signature, focus, focus_terms = error.signature, error_passage(error), error_terms(error)
+            failing_line = error.user_frames[-1].code if error.user_frames else ""
+            around = f"{failing_line} {paste.prose}".strip()[:_PROSE_CHARACTERS]
         else:
-            text = (paste.prose or paste.text)[:_PROSE_CHARACTERS]
-            focus = message_terms(text)
-        around = terms(context(paste)[:_CONTEXT_CHARACTERS])
-        vector = encoder.encode([text])[0] if encoder else None
-        return cls(paste, list(dict.fromkeys(focus)), list(dict.fromkeys(around)), vector)
+            question = (paste.prose or paste.text)[:_QUESTION_CHARACTERS]
+            focus = question.partition("\n")[0][:_PROSE_CHARACTERS]
+            signature, focus_terms = signature_of(focus), terms(focus)
+            around = question if question != focus else ""
+        texts = [focus, around] if len(around) >= _LEAST_PROSE else [focus]
+        vectors = [*encoder.encode(texts), None] if encoder else [None, None]
+        context_terms = terms(context(paste)[:_CONTEXT_CHARACTERS])
+        return cls(
+            paste,
+            Message.of(signature),
+            list(dict.fromkeys(focus_terms)),
+            list(dict.fromkeys(context_terms)),
+            *vectors[:2],
+        )

@@ -1,15 +1,25 @@
-"""Scores the threads of one index against a query."""
+"""The second stage: orders a short list, and says how sure it is and why."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from rag.ingest.documents import MARKED
+from rag.search.candidates import candidates
+from rag.search.features import Features, features
+from rag.search.levels import SAME_ERROR
+from rag.search.model import fitted_models, model_name
+from rag.search.notes import Guide
 from rag.search.query import Query
-from rag.store.keywords import Field
+from rag.search.reasons import note_reason, thread_reason
+from rag.search.vocabulary import Vocabulary
 from rag.store.reader import Snapshot
 from rag.store.segment_files import Array
 
-_WEIGHTS = {Field.TITLE: 1.0, Field.ERRORS: 1.0, Field.QUESTION: 0.3, Field.ANSWER: 0.3}
+# About this share of the solutions that nobody marked are right.
+_UNMARKED = 0.8
+EVEN_ODDS = 0.5
 
 
 class Scored(NamedTuple):
@@ -18,14 +28,43 @@ class Scored(NamedTuple):
     why: str
 
 
-def rank(query: Query, snapshot: Snapshot, allowed: Array, k: int) -> list[Scored]:
-    index = snapshot.keywords
-    idf = index.idf(index.frequencies(query.focus_terms, _WEIGHTS).max(axis=0))
-    scores = sum(w * index.score(query.focus_terms, idf / idf.sum(), f) for f, w in _WEIGHTS.items()) * 2
-    if query.vector is not None:
-        threads, cosines = snapshot.vectors.nearest(query.vector, 300)
-        dense = np.zeros(index.capacity)
-        np.maximum.at(dense, threads, cosines)
-        scores = scores + dense
-    best = [number for number in np.argsort(-scores * allowed)[:k] if allowed[number]]
-    return [Scored(int(n), float(1 / (1 + np.exp(4 * (1.7 - scores[n])))), "similar error") for n in best]
+def rank_notes(query: Query, guide: Guide, k: int) -> list[Scored]:
+    notes, evidence = guide.evidence(query, k)
+    name = model_name("notes", has_error=bool(query.paste.error), has_vectors=query.focus_vector is not None)
+    confidences = fitted_models()[name].confidences(evidence)
+    # A thread can have the right error with the wrong cause; a doubtful note is about another error.
+    confidences = np.where(confidences >= EVEN_ODDS, confidences, confidences * SAME_ERROR / EVEN_ODDS)
+    return [
+        Scored(int(notes[at]), float(confidences[at]), note_reason(query, evidence, at))
+        for at in np.argsort(-confidences, kind="stable")[:k]
+    ]
+
+
+def with_background(query: Query, guide: Guide, best_note: Scored) -> Query:
+    """A note knows the error's older wordings and its usual causes, and so helps to find threads."""
+    if best_note.confidence < EVEN_ODDS:
+        return query
+    return replace(query, background=guide.background(best_note.number))
+
+
+def thread_evidence(
+    query: Query, snapshot: Snapshot, guide: Guide, allowed: Array, k: int
+) -> tuple[Array, Features]:
+    vocabulary = Vocabulary(query, snapshot.keywords, guide.snapshot.keywords)
+    threads = candidates(query, vocabulary, snapshot, allowed, k)
+    return threads, features(query, vocabulary, snapshot, threads)
+
+
+def rank_threads(query: Query, snapshot: Snapshot, guide: Guide, allowed: Array, k: int) -> list[Scored]:
+    if not allowed.any():
+        return []
+    threads, evidence = thread_evidence(query, snapshot, guide, allowed, k)
+    # While an import is still embedding, threads without vectors must not lose for that.
+    has_vectors = query.focus_vector is not None and snapshot.vectors.covers(threads)
+    name = model_name("threads", has_error=bool(query.paste.error), has_vectors=has_vectors)
+    confidences = fitted_models()[name].confidences(evidence)
+    confidences *= np.where(snapshot.keywords.having([MARKED])[threads], 1, _UNMARKED)
+    return [
+        Scored(int(threads[at]), float(confidences[at]), thread_reason(query, evidence, at))
+        for at in np.argsort(-confidences, kind="stable")[:k]
+    ]

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Lock
 
@@ -15,13 +15,18 @@ from rag.paste.records import Paste
 from rag.search.filters import NO_FILTERS, Filters
 from rag.search.hit import Hit, Kind
 from rag.search.levels import SAME_ERROR
+from rag.search.notes import Guide
 from rag.search.query import Query
-from rag.search.ranking import Scored, rank
+from rag.search.ranking import Scored, rank_notes, rank_threads, with_background
+from rag.search.version_conflict import version_conflict
 from rag.settings import Settings
 from rag.store.reader import IndexReader, Snapshot
 from rag.thread import GUIDE_SITE, Thread
 
 _log = logging.getLogger(__name__)
+
+_SPARE = 2  # threads beyond k, to take the place of any that are ranked down or gone
+_HARMFUL_ADVICE = 0.2
 
 
 @dataclass(frozen=True)
@@ -29,7 +34,7 @@ class _Model:
     space: Space | None
     encoder: Encoder | None
     trouble: str | None
-    guide: Snapshot
+    guide: Guide
 
 
 class Searcher:
@@ -49,23 +54,32 @@ class Searcher:
             raise TracefixError(f"The number of results must be at least 1, not {k}.")
         snapshot, model = self._current()
         query = Query.of(paste, model.encoder)
+        notes = rank_notes(query, model.guide, k)
         hits: list[Hit] = []
-        for source in filter(None, (snapshot, model.guide if self.settings.search.guide else None)):
-            allowed = filters.allowed(source.keywords, unmarked=self.settings.search.unmarked_solutions)
-            hits += _hits(source, rank(query, source, allowed, k))
+        if snapshot:
+            allowed = filters.allowed(snapshot.keywords, unmarked=self.settings.search.unmarked_solutions)
+            query = with_background(query, model.guide, notes[0])
+            threads = rank_threads(query, snapshot, model.guide, allowed, k + _SPARE)
+            hits += (_lowered_if_harmful(hit, paste) for hit in _hits(snapshot, threads))
+        # Notes have one site, no tags and no date, so a filter takes all or none.
+        if (
+            self.settings.search.guide
+            and filters.allowed(model.guide.snapshot.keywords, unmarked=False).any()
+        ):
+            hits += _hits(model.guide.snapshot, notes)
         return _notes_beside_threads(hits)[:k]
 
     def nearest(self, paste: Paste, k: int) -> list[str]:
         """The ids of the k threads that FAISS alone finds, for measuring it."""
         snapshot, model = self._current()
-        if snapshot is None or (vector := Query.of(paste, model.encoder).vector) is None:
+        if snapshot is None or (vector := Query.of(paste, model.encoder).focus_vector) is None:
             return []
         numbers = dict.fromkeys(snapshot.vectors.nearest(vector, 10 * k)[0].tolist())
         return [thread.id for thread in filter(None, map(snapshot.database.thread_by_number, numbers))][:k]
 
     def thread(self, thread_id: str) -> Thread | None:
         snapshot, model = self._current()
-        source = model.guide if thread_id.startswith(f"{GUIDE_SITE}/") else snapshot
+        source = model.guide.snapshot if thread_id.startswith(f"{GUIDE_SITE}/") else snapshot
         return source.database.thread(thread_id) if source else None
 
     def notices(self) -> list[str]:
@@ -104,10 +118,10 @@ class Searcher:
         return _Model(space, encoder, trouble, _open_guide(encoder))
 
 
-def _open_guide(encoder: Encoder | None) -> Snapshot:
+def _open_guide(encoder: Encoder | None) -> Guide:
     folder = guide_index(encoder)
     if snapshot := IndexReader(folder).snapshot():
-        return snapshot
+        return Guide(snapshot)
     raise TracefixError(f"The guide's cache in {folder} is damaged. Delete that folder.")
 
 
@@ -134,6 +148,13 @@ def _hits(snapshot: Snapshot, ranked: list[Scored]) -> Iterator[Hit]:
             why=why,
             kind=kind,
         )
+
+
+def _lowered_if_harmful(hit: Hit, paste: Paste) -> Hit:
+    if hit.kind == "note" or not version_conflict(hit.answer, paste):
+        return hit
+    why = f"{hit.why}, but its install advice is for other versions"
+    return replace(hit, confidence=round(hit.confidence * _HARMFUL_ADVICE, 4), why=why)
 
 
 def _notes_beside_threads(hits: list[Hit]) -> list[Hit]:

@@ -1,6 +1,8 @@
 """BM25 over several fields.
 
 Segments hold raw counts and weights are worked out at query time, so adding a thread rewrites nothing.
+They hold them both ways: by term to find threads, and by thread to compare a few at a cost that does not
+grow with the index.
 """
 
 import hashlib
@@ -24,6 +26,9 @@ class Field(IntEnum):
     QUESTION = 2
     ANSWER = 3
     FACETS = 4
+
+
+TEXT_FIELDS = (Field.TITLE, Field.ERRORS, Field.QUESTION, Field.ANSWER)
 
 
 class Document(NamedTuple):
@@ -105,10 +110,6 @@ class KeywordIndex:
             found += ends - starts
         return np.minimum(found, self.size)
 
-    def idf(self, frequencies: Array) -> Array:
-        weights: Array = np.log1p((self.size - frequencies + 0.5) / (frequencies + 0.5))
-        return weights
-
     def score(self, terms: Sequence[str], weights: Array, field: Field) -> Array:
         """The sum of each term's weight times its saturated count: BM25, if the weights are IDFs."""
         scores = np.zeros(self.capacity)
@@ -123,12 +124,38 @@ class KeywordIndex:
             scores += np.bincount(threads, gains, self.capacity)
         return scores
 
+    def saturated_counts(self, terms: Sequence[str], threads: Array) -> Array:
+        """BM25's count, from 0 to 1, of each of these distinct terms in these threads: field, term, thread."""
+        keys = _keys(terms, TEXT_FIELDS).ravel()
+        table = np.zeros((len(keys), len(threads)), np.float32)
+        for position, segment in enumerate(self._segments):
+            columns = np.flatnonzero(self._owner[threads] == position)
+            rows = self._row[threads[columns]]
+            starts, ends = segment["content_offsets"][rows], segment["content_offsets"][rows + 1]
+            if not len(entries := ranges(starts, ends)):
+                continue
+            at, known = _find(segment, keys)
+            slot_of_term = np.zeros(len(segment["terms"]), np.uint16)
+            slot_of_term[at[known]] = np.flatnonzero(known) + 1
+            slots = slot_of_term[segment["content_terms"][entries]]
+            asked = np.flatnonzero(slots)
+            counts = segment["content_counts"][entries[asked]]
+            table[slots[asked] - 1, np.repeat(columns, ends - starts)[asked]] = counts
+        table = table.reshape(len(TEXT_FIELDS), len(terms), len(threads))
+        saturated: Array = table / (table + self._saturation[: len(TEXT_FIELDS), None, threads])
+        return saturated
+
     def having(self, facets: Sequence[str]) -> Array:
         """Which threads have any of these facets."""
         return self.score(facets, np.ones(len(facets)), Field.FACETS) > 0
 
     def profile(self, number: int) -> bytes:
         return _profile(self._segments[self._owner[number]], self._row[number])
+
+
+def idf(frequencies: Array, size: int) -> Array:
+    weights: Array = np.log1p((size - frequencies + 0.5) / (frequencies + 0.5))
+    return weights
 
 
 @lru_cache(maxsize=2**17)
@@ -141,9 +168,16 @@ def _keys(terms: Sequence[str], fields: Iterable[Field]) -> Array:
     return tags | np.fromiter(map(_hash, terms), np.uint64, len(terms))
 
 
+def _find(segment: Segment, keys: Array) -> tuple[Array, Array]:
+    """Where each key stands among the segment's terms, and whether it is really there."""
+    terms = segment["terms"]
+    at = terms.searchsorted(keys)
+    return at, terms.take(at, mode="clip") == keys if len(terms) else at > 0
+
+
 def _locate(segment: Segment, keys: Array) -> tuple[Array, Array]:
-    terms, offsets = segment["terms"], segment["offsets"]
-    return offsets[terms.searchsorted(keys)], offsets[terms.searchsorted(keys, "right")]
+    at, known = _find(segment, keys)
+    return segment["offsets"][at], segment["offsets"][at + known]
 
 
 def _profile(segment: Segment, row: int) -> bytes:
@@ -154,14 +188,21 @@ def _profile(segment: Segment, row: int) -> bytes:
 
 def _segment(columns: Segment, profiles: list[bytes], keys: Array, threads: Array, counts: Array) -> Segment:
     order = np.argsort(keys, kind="stable")
-    keys = keys[order]
-    starts = np.flatnonzero(np.append(len(keys) > 0, keys[1:] != keys[:-1]))
+    keys, threads, counts = keys[order], threads[order], counts[order]
+    is_new_term = np.append(True, keys[1:] != keys[:-1])[: len(keys)]
+    row_of_thread = np.zeros(int(columns["covered"].max()) + 1, np.uint32)
+    row_of_thread[columns["covered"]] = np.arange(len(profiles))
+    rows = row_of_thread[threads]
+    order = np.argsort(rows, kind="stable")
     return {
         **columns,
-        "terms": keys[starts],
-        "offsets": np.append(starts, len(keys)),
-        "threads": threads[order],
-        "counts": counts[order],
+        "terms": keys[is_new_term],
+        "offsets": np.append(np.flatnonzero(is_new_term), len(keys)),
+        "threads": threads,
+        "counts": counts,
+        "content_offsets": np.append(0, np.bincount(rows, minlength=len(profiles)).cumsum()),
+        "content_terms": (is_new_term.cumsum(dtype=np.uint32) - 1)[order],
+        "content_counts": counts[order],
         "profiles": np.frombuffer(b"".join(profiles), np.uint8),
         "profile_offsets": np.cumsum([0, *map(len, profiles)]),
     }

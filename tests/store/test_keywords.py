@@ -4,7 +4,7 @@ import bm25s
 import numpy as np
 import pytest
 
-from rag.store.keywords import K1, B, Document, Field, KeywordIndex, build_keywords, merge_keywords
+from rag.store.keywords import K1, B, Document, Field, KeywordIndex, build_keywords, idf, merge_keywords
 
 WORDS = [f"word{number}" for number in range(60)]
 QUERY = ["word1", "word7", "word40", "absent"]
@@ -19,7 +19,7 @@ def documents(numbers, seed):
 
 
 def bm25(index):
-    return index.score(QUERY, index.idf(index.frequencies(QUERY, [Field.ANSWER])[0]), Field.ANSWER)
+    return index.score(QUERY, idf(index.frequencies(QUERY, [Field.ANSWER])[0], index.size), Field.ANSWER)
 
 
 def test_scores_equal_those_of_bm25s_however_the_threads_are_split():
@@ -45,3 +45,13 @@ def test_the_newest_segment_wins_and_a_merge_equals_a_fresh_build():
 @pytest.mark.parametrize("segments", [[], [build_keywords({1: None})]])
 def test_an_index_without_documents_scores_nothing(segments):
     assert not bm25(KeywordIndex(segments)).any()
+
+
+def test_counts_by_thread_give_the_same_scores_as_counts_by_term():
+    index = KeywordIndex(
+        [build_keywords(documents(range(20), seed=1)), build_keywords(documents([9, 3], seed=2))]
+    )
+    threads = np.array([3, 17, 0, 9])
+    by_thread = np.ones(len(QUERY)) @ index.saturated_counts(QUERY, threads)[Field.ANSWER]
+    assert by_thread.any()
+    assert by_thread == pytest.approx(index.score(QUERY, np.ones(len(QUERY)), Field.ANSWER)[threads])

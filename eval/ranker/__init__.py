@@ -1,0 +1,1 @@
+"""Fits the weights of the ranker, and measures them under cross-validation."""

@@ -1,0 +1,63 @@
+"""The queries that the ranker is fitted on. The labels hold ids only; the texts come from TRACEFIX_DATA."""
+
+import csv
+import re
+from pathlib import Path
+
+from eval.data import EXTRA_GRADES, data_folder
+from rag.evaluation.query_set import Query, QuerySet, lot
+from rag.evaluation.set_files import read_set
+from rag.evaluation.trec import read_qrels
+from rag.paste.parser import parse
+from rag.sources.files import read_threads
+from rag.store.database import Database
+from rag.thread import Thread
+
+_LABELS = Path(__file__).parent
+_FOREIGN_QUERIES = 60
+
+
+def judged() -> QuerySet:
+    folder = data_folder() / "judged"
+    return read_set(folder / "queries.jsonl", [folder / "qrels.txt", EXTRA_GRADES])
+
+
+def labelled(name: str, database: Database) -> QuerySet:
+    """Ids are `paste:THREAD` or `post:THREAD` of the corpus, `title:TOPIC`, or those of judged queries."""
+    qrels = read_qrels(_LABELS / f"{name}-grades.txt")
+    with (data_folder() / "corpus" / "solved-titles.csv").open(encoding="utf-8") as file:
+        known = {f"title:{row['id']}": row["title"] for row in csv.DictReader(file)}
+    known |= {query.id: query.text for query in judged().queries}
+    queries = [
+        Query(key, "title" if key.startswith("title:") else "judged", known[key])
+        if key in known
+        else _from_thread(key, database)
+        for key in qrels
+    ]
+    return QuerySet(name, tuple(queries), qrels)
+
+
+def foreign() -> QuerySet:
+    """Errors and titles from a game engine's forum, which no PyTorch thread answers."""
+    records = read_threads([data_folder() / "samples" / "urho3d-forum.tar.gz"])
+    threads = sorted((record for record in records if isinstance(record, Thread)), key=lambda t: lot(t.id, 0))
+    errors = [
+        Query(thread.id, "foreign", thread.question.own_text)
+        for thread in threads
+        if "rror" in thread.question.markdown and parse(thread.question.own_text).error
+    ]
+    titles = [Query(f"title:{thread.id}", "foreign", thread.title) for thread in threads]
+    return QuerySet("foreign", (*errors[:_FOREIGN_QUERIES], *titles[:_FOREIGN_QUERIES]), {})
+
+
+def _from_thread(key: str, database: Database) -> Query:
+    kind, _, thread_id = key.partition(":")
+    if (thread := database.thread(thread_id)) is None:
+        raise SystemExit(f"The index lacks {thread_id}; it must hold the corpus.")
+    text = thread.question.markdown
+    if kind == "paste" and (error := parse(text).error):
+        blocks = re.findall(r"(?s)```\w*\n(.*?)```", text)
+        text = next(
+            (block for block in blocks if error.type in block and error.message[:15] in block), error.line
+        )
+    return Query(key, kind, re.sub(r"```\w*\n?", "", text), held_out=thread_id)

@@ -1,0 +1,55 @@
+"""Which features each model uses, and how much each set of queries counts in fitting it."""
+
+from eval.ranker.fitting import Recipe
+from eval.ranker.training import SMALL_INDEXES
+
+PARTS = {
+    "vectors": ("cosine", "topic_cosine", "causes_cosine"),
+    "keywords": ("coverage", "reworded_coverage", "reworded_bm25"),
+    "message comparison": ("reworded_message", "other_error", "same_subject", "same_direction"),
+    "the user's code and prose": ("context_bm25", "context_in_answer"),
+    "the guide's causes": ("causes_in_title", "causes_in_answer"),
+    "answer quality": ("answer_length", "answer_votes", "answer_doubts"),
+}
+
+# Linked and own-answer queries have one known right result among others unknown, so they set no level.
+_GRADED = {"judged": (1, 1), "thread": (1, 1), "foreign": (0, 0.5)}
+_GRADED |= {f"judged on {size}": (0, 0.2) for size in SMALL_INDEXES}
+# The judged queries are left out, as they measure what the guide covers.
+_NOTES = {"note": (1, 1), "foreign": (0, 1)}
+
+RECIPES = {
+    ("threads", True): Recipe(
+        [name for names in PARTS.values() for name in names],
+        ["lead", "reworded_bm25", "same_message", "same_subject", "context_in_answer"],
+        _GRADED | {"linked": (0.15, 0), "own-answer": (0.15, 0)},
+    ),
+    ("threads", False): Recipe(
+        [
+            *("cosine", "title_cosine", "context_cosine", "coverage", "context_bm25", "context_in_answer"),
+            *("other_error", "answer_length", "answer_votes"),
+        ],
+        ["lead", "coverage"],
+        _GRADED | {"linked": (0.5, 0), "own-answer": (0.4, 0)},
+    ),
+    ("notes", True): Recipe(
+        [
+            *("message_match", "message_precision", "message_mass", "exact_message", "same_subject"),
+            *("focus_cosine", "focus_in_answer"),
+        ],
+        [],
+        _NOTES,
+    ),
+    ("notes", False): Recipe(
+        ["message_match", "focus_cosine", "title_cosine", "focus_in_title", "focus_in_answer"], [], _NOTES
+    ),
+}
+
+
+def without(recipe: Recipe, unwanted: set[str]) -> Recipe:
+    order, level = ([name for name in names if name not in unwanted] for names in recipe[:2])
+    return Recipe(order, level, recipe.shares)
+
+
+def keywords_only(recipe: Recipe) -> Recipe:
+    return without(recipe, {name for name in (*recipe.order, *recipe.level) if name.endswith("cosine")})

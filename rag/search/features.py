@@ -1,0 +1,119 @@
+"""The evidence that a thread holds the fix. Each figure is a share or a cosine, whatever the index's size."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from rag.ingest.profile import Message, Profile
+from rag.search.query import Query
+from rag.search.vocabulary import Vocabulary
+from rag.store.keywords import TEXT_FIELDS, Field
+from rag.store.reader import Snapshot
+from rag.store.segment_files import Array
+
+Features = dict[str, Array]  # a value for each candidate
+
+_IN_QUESTION_ONLY = 0.4
+_SAME_ERROR = 0.6  # the overlap from which two messages are one error
+
+
+def features(query: Query, vocabulary: Vocabulary, snapshot: Snapshot, threads: Array) -> Features:
+    profiles = [read_profile(snapshot.keywords.profile(number)) for number in threads.tolist()]
+    return {
+        **_by_keyword(vocabulary, snapshot, threads),
+        **_by_meaning(query, snapshot, threads),
+        **_by_message(query, profiles),
+        "answer_length": np.log1p([profile.answer_length for profile, _ in profiles]) / math.log(1e4),
+        "answer_votes": np.log1p([max(profile.answer_votes, 0) for profile, _ in profiles]),
+        "answer_doubts": np.array([profile.answer_doubts for profile, _ in profiles], np.float32),
+    }
+
+
+@lru_cache(maxsize=2_048)
+def read_profile(data: bytes) -> tuple[Profile, list[frozenset[str]]]:
+    """With the grams of each error, and last those of the title."""
+    profile = Profile.from_bytes(data)
+    return profile, [message.grams for message in (*profile.errors, profile.title)]
+
+
+def cosines(vectors: Sequence[Array | None], snapshot: Snapshot, threads: Array) -> Array:
+    """Of each vector with each thread's nearest passage in each field: vector, field, thread."""
+    nearest = np.zeros((len(TEXT_FIELDS), len(threads), len(vectors)), np.float32)
+    if (first := vectors[0]) is not None:
+        matrix = np.array([np.zeros_like(first) if vector is None else vector for vector in vectors])
+        for positions, fields, passages in snapshot.vectors.passages_of(threads):
+            # einsum, as a BLAS would start threads that cost more than a product of this size.
+            np.maximum.at(nearest, (fields, positions), np.einsum("pd,vd->pv", passages, matrix))
+    return nearest.transpose(2, 0, 1)
+
+
+def agreement(ours: Message, theirs: Message) -> tuple[float, float]:
+    """From -1 to 1, and 0 where either message is silent: on names, and on which way a mismatch goes."""
+    subject = direction = 0.0
+    if ours.names and theirs.names:
+        # The last name is what was missing or wrong, and the others only say where.
+        shared = len({*ours.names} & {*theirs.names}) / len(ours.names)
+        subject = shared + (ours.names[-1] == theirs.names[-1]) - 1
+    if ours.kinds and theirs.kinds:
+        direction = 1 if ours.kinds == theirs.kinds else -1
+    return subject, direction
+
+
+def _by_keyword(vocabulary: Vocabulary, snapshot: Snapshot, threads: Array) -> Features:
+    counts = snapshot.keywords.saturated_counts(vocabulary.terms, threads)
+    groups = np.array([vocabulary.reworded, vocabulary.context, vocabulary.causes])
+    reworded, context, causes = np.einsum("gt,ftc->gfc", groups, counts)
+    # A word that only the question has may be anywhere in a dump of code.
+    counts[Field.QUESTION] *= _IN_QUESTION_ONLY
+    stated = counts[[Field.TITLE, Field.ERRORS, Field.ANSWER]].any(axis=0)
+    return {
+        "coverage": np.einsum("t,tc->c", vocabulary.message, stated),
+        "reworded_coverage": np.einsum("wt,tc->wc", vocabulary.wordings, np.sqrt(counts.max(axis=0))).max(
+            axis=0
+        ),
+        "reworded_bm25": reworded.max(axis=0),
+        "context_bm25": context.max(axis=0),
+        "context_in_answer": context[Field.ANSWER],
+        "causes_in_title": np.sqrt(causes[Field.TITLE]),
+        "causes_in_answer": causes[Field.ANSWER],
+    }
+
+
+def _by_meaning(query: Query, snapshot: Snapshot, threads: Array) -> Features:
+    note = query.background.vector if query.background else query.focus_vector
+    whole, context, causes = cosines([query.whole_vector, query.context_vector, note], snapshot, threads)
+    return {
+        "cosine": whole.max(axis=0),
+        "title_cosine": whole[Field.TITLE],
+        "topic_cosine": np.maximum(whole[Field.TITLE], whole[Field.ANSWER]),
+        "context_cosine": context.max(axis=0),
+        "causes_cosine": causes.max(axis=0),
+    }
+
+
+def _by_message(query: Query, profiles: Sequence[tuple[Profile, list[frozenset[str]]]]) -> Features:
+    own = query.message.grams
+    wordings = [wording.grams for wording in query.background.wordings] if query.background else []
+    any_wording = frozenset[str]().union(*wordings)
+    rows = []
+    for profile, grams in profiles:
+        alike = [_dice(own, theirs) for theirs in grams]
+        best = reworded = max(alike)
+        for theirs in grams:
+            # Most messages share too little with all wordings together for any one to come closer.
+            if 2 * len(any_wording & theirs) > reworded * len(theirs):
+                reworded = max(reworded, *(_dice(wording, theirs) for wording in wordings))
+        subject, direction = agreement(query.message, (*profile.errors, profile.title)[alike.index(best)])
+        other_error = 1 - reworded if profile.errors else 0
+        # Wordings differ in which side they name first, so direction counts within one only.
+        rows.append(
+            (best, min(reworded, _SAME_ERROR), other_error, subject, direction * (best > _SAME_ERROR))
+        )
+    names = ("same_message", "reworded_message", "other_error", "same_subject", "same_direction")
+    return dict(zip(names, np.array(rows, np.float32).T, strict=True))
+
+
+def _dice(one: frozenset[str], other: frozenset[str]) -> float:
+    return 2 * len(one & other) / (len(one) + len(other) or 1)

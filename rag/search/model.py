@@ -1,0 +1,53 @@
+"""Turns features into an order and a confidence, by the weights that `python -m eval.ranker` finds."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from rag.search.features import Features
+from rag.store.segment_files import Array
+
+WEIGHTS_FILE = Path(__file__).with_name("weights.json")
+
+_HEAD = 3
+_FIELD = 20  # the best candidate's lead is measured over the one at this rank
+
+
+@dataclass(frozen=True)
+class Model:
+    """Two linear steps, as the best of a poor list is still poor: one orders, the other sets the level."""
+
+    order: Mapping[str, float]
+    level: Mapping[str, float]
+
+    def scores(self, features: Features) -> Array:
+        scores: Array = np.sum([weight * features[name] for name, weight in self.order.items()], axis=0)
+        return scores
+
+    def confidences(self, features: Features) -> Array:
+        evidence = level_evidence(features, self.scores(features))
+        log_odds = sum(weight * evidence[name] for name, weight in self.level.items())
+        confidences: Array = 1 / (1 + np.exp(-log_odds))
+        return confidences
+
+
+def level_evidence(features: Features, scores: Array) -> Features:
+    """The head of the list sets the level for all; each candidate then only falls behind the best."""
+    order = np.argsort(-scores)
+    head, best = order[:_HEAD], scores[order[0]]
+    of_list = {name: values[head].mean() for name, values in features.items()}
+    of_list |= {"bias": 1, "score": best, "lead": best - scores[order[:_FIELD][-1]]}
+    return {name: np.full(len(scores), value) for name, value in of_list.items()} | {"behind": scores - best}
+
+
+def model_name(source: str, *, has_error: bool, has_vectors: bool) -> str:
+    return f"{source}/{'error' if has_error else 'words'}{'' if has_vectors else '/keywords-only'}"
+
+
+@cache
+def fitted_models() -> Mapping[str, Model]:
+    return {name: Model(**weights) for name, weights in json.loads(WEIGHTS_FILE.read_bytes()).items()}
