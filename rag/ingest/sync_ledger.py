@@ -8,6 +8,7 @@ import json
 import time
 import zlib
 from collections.abc import Iterable
+from datetime import datetime
 
 from rag.sources.fields import Record
 from rag.sources.remote.site import Held, Site
@@ -28,7 +29,9 @@ class Ledger:
                 entry = self._database.state(_key(thread))
                 if not entry or entry["checksum"] != _checksum(thread):
                     entry = {"version": None, "fetched": 0}
-                created = thread.question.created or ""
+                created = (
+                    datetime.fromisoformat(asked).timestamp() if (asked := thread.question.created) else 0
+                )
                 held[int(number)] = Held(
                     entry["version"], entry["fetched"], created, thread.tags, thread.solved
                 )

@@ -15,6 +15,8 @@ from rag.sources.remote.site import FetchError, StopError
 
 _AGENT = "tracefix"
 TRIES = 7
+# A host that has never been reached is more likely mistyped, or the network down.
+_TRIES_TO_REACH = 3
 _MOST_REDIRECTS = 5
 _TIMEOUT_SECONDS = 30
 # Where a 429 names no time: rate limits are counted over ten seconds or a minute.
@@ -36,6 +38,7 @@ class Connection:
         self._key, self._interpret = key, interpret
         self._pace = Pace(self._base.host, interval)
         self._robots = Protego.parse("")
+        self._reached = False
         self._client = httpx.Client(
             headers={
                 "User-Agent": f"{_AGENT}/{version('tracefix')} (indexes answers for local search)",
@@ -60,7 +63,7 @@ class Connection:
                 reply = self._request(url, {}, wants_json=False)
             except FetchError as error:
                 raise StopError(f"Cannot read {self._base.join('/robots.txt')}: {error}.") from error
-            if reply.location is None:
+            if reply.location is None or not reply.location.path.endswith("/robots.txt"):
                 break
             url = reply.location
         if reply.status == httpx.codes.OK:
@@ -98,9 +101,13 @@ class Connection:
             try:
                 with self._client.stream("GET", url, headers=headers) as response:
                     reply = self._interpret(read_reply(response))
-            except (httpx.HTTPError, httpx.InvalidURL) as error:
+            except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
                 fault = self._key.hidden_in(str(error))[:200].rstrip(".") or type(error).__name__
+                unreachable = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+                if unreachable and not self._reached and attempt + 1 == _TRIES_TO_REACH:
+                    raise StopError(f"Cannot reach {url.netloc.decode()}: {fault}.") from error
             else:
+                self._reached = True
                 self._pace.hold(reply.wait or 0)
                 if not (fault := _passing_fault(reply, wants_json)):
                     return reply

@@ -82,7 +82,7 @@ class Discourse:
         post_stream = fields.child(topic, "post_stream")
         held = _ids(posts_of(topic))
         if post_stream.get("isMegaTopic"):
-            yield from self._later_pages(number, held)
+            yield from self._later_pages(number, held, fields.integer(post_stream, "lastId"))
         elif isinstance(stream := post_stream.get("stream"), list):
             _check_count(len(stream))
             lacking = [post_id for post_id in stream if isinstance(post_id, int) and post_id not in held]
@@ -96,15 +96,17 @@ class Discourse:
             raise FetchError(f"the forum left out {len(lacking)} of its posts")
         return posts
 
-    def _later_pages(self, number: int, held: set[int | None]) -> Iterator[Record]:
+    def _later_pages(self, number: int, held: set[int | None], last_id: int | None) -> Iterator[Record]:
         """The longest topics do not list their posts. A page past the end redirects to the last one."""
         for page in count(2):
             posts = posts_of(self._api.get(f"/t/{number}.json", "post_stream", {"page": page}))
             if held >= _ids(posts):
-                return
+                break
             held |= _ids(posts)
             _check_count(len(held))
             yield from posts
+        if last_id and last_id not in held:
+            raise FetchError("its pages ended before its last post")
 
 
 def _says_gone(reply: Reply, *, listed: bool) -> bool:

@@ -99,7 +99,7 @@ class Listing:
             except (FetchError, Unreadable) as error:
                 useless += 1
                 if not self._answered or useless == _MOST_USELESS_PAGES:
-                    raise StopError(f"Cannot list the topics of {self._api.base_url}: {error}.") from error
+                    raise StopError(self._cannot_list(error)) from error
                 yield Problem(f"{self._api.base_url}, page {page}", "not listed", str(error))
                 continue
             self._answered = True
@@ -127,6 +127,11 @@ class Listing:
         # Pinned topics lead the first page whatever their age.
         past = any(self._is_old(row) and not row.get("pinned") for row in list(rows.values())[-1:])
         return rows, bool(rows and topic_list.get("more_topics_url")) and not past
+
+    def _cannot_list(self, error: Exception) -> str:
+        absent = isinstance(error, RefusedError) and error.reply.status == 404 and not self._answered
+        advice = " Is that a Discourse forum's address, with its subfolder if it has one?" if absent else ""
+        return f"Cannot list the topics of {self._api.base_url}: {error}.{advice}"
 
     def _page(self, rows: dict[int, Record]) -> Page:
         entries = [

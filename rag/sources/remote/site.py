@@ -41,11 +41,11 @@ class Page:
 
 
 class Held(NamedTuple):
-    """A thread in the index. `version` is None unless it is just as a sync saved it."""
+    """A thread in the index. `version` is None unless it is as a sync saved it. Unknown times are 0."""
 
     version: Record | None
     fetched: float
-    created: str
+    created: float
     tags: tuple[str, ...]
     solved: bool
 

@@ -60,19 +60,19 @@ class StackExchange:
                 if (number := _number(question)) not in self._listed
             ]
             self._listed.update(entry.number for entry in entries)
-            while expected and (batch.ceiling is None or expected[-1][0] > _iso(batch.ceiling)):
+            while expected and (batch.ceiling is None or expected[-1][0] > batch.ceiling):
                 if (number := expected.pop()[1]) not in self._listed:
                     entries.append(Entry(number))
             bookmark = {"since": since, "ceiling": batch.ceiling, "began": began}
             yield Page(entries, bookmark if batch.ceiling else None)
 
-    def _expected(self, held: Mapping[int, Held], ceiling: int | None) -> list[tuple[str, int]]:
+    def _expected(self, held: Mapping[int, Held], ceiling: int | None) -> list[tuple[float, int]]:
         """The date and number of each held question that the listing should show, the earliest first."""
         tags = set(self._tag.split(";")) if self._tag else set()
         return sorted(
             (thread.created, number)
             for number, thread in held.items()
-            if tags.issubset(thread.tags) and (ceiling is None or thread.created <= _iso(ceiling))
+            if tags.issubset(thread.tags) and (ceiling is None or thread.created <= ceiling)
         )
 
     def _by_ids(self, numbers: list[int], below: str = "") -> Iterator[Record]:
@@ -95,7 +95,3 @@ def _number(post: Record) -> int:
 
 def _integer(post: Record, key: str) -> int:
     return value if isinstance(value := post.get(key), int) else 0
-
-
-def _iso(moment: int) -> str:
-    return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

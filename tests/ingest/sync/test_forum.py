@@ -38,6 +38,11 @@ def test_a_topic_too_long_to_list_its_posts_is_paged_to_its_end(replay):
     forum.mega_posts = 50
     replay.sync(forum.url)
     assert replay.stored()[1] == read_topic(forum.topics[1], forum.url)
+    forum.topics[2] = topic(2, posts=65)
+    forum.intercept = lambda r: (
+        r.path == "/t/2.json" and r.get("page") == "3" and redirect("/t/2.json?page=2")
+    )
+    assert "ended before its last post" in replay.sync(forum.url).failures[0]
 
 
 def test_solved_topics_come_first_and_a_limit_is_resumed(replay):

@@ -1,6 +1,7 @@
 """A forum that fails, throttles or refuses."""
 
 import gzip
+import socket
 from email.utils import formatdate
 from itertools import pairwise
 from time import time
@@ -64,6 +65,15 @@ def test_a_huge_reply_is_refused(replay, forum, pack):
     assert "the reply is over" in replay.sync(forum.url).failures[0]
 
 
+def test_a_host_that_cannot_be_reached_is_soon_given_up(replay):
+    replay.pace_as_for_a_stranger()
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        report = replay.sync(f"http://127.0.0.1:{closed.getsockname()[1]}")
+    assert report.stopped_because.startswith("Cannot reach 127.0.0.1:")
+    assert replay.clock.now == 3
+
+
 def test_a_forum_that_fails_on_every_topic_is_left_alone(replay):
     forum = replay.forum([topic(number) for number in range(1, 30)])
     forum.intercept = lambda request: "/t/" in request.path and FAULTS["500"]
@@ -98,7 +108,7 @@ def test_a_listing_without_end_is_given_up(replay, forum):
         (redirect("/login", 302), redirect("/login", 302), "requires a login"),
         (FAULTS["web page"], FAULTS["web page"], "a web page in place of JSON"),
         (Response(403, WEB_PAGE), Response(403, WEB_PAGE), "admits only crawlers that it lists"),
-        (NOT_FOUND, NOT_FOUND, "Cannot list the topics"),
+        (NOT_FOUND, NOT_FOUND, "Is that a Discourse forum's address"),
         (EMPTY_LIST, NOT_FOUND, "not taken for deleted"),
         (EMPTY_LIST, FORBIDDEN, "not taken for deleted"),
         (None, NOT_FOUND, "not taken for deleted"),
