@@ -69,7 +69,8 @@ def build_page(searcher: Searcher, *, llm: bool) -> gr.Blocks:
     ) -> Iterator[Update]:
         yield from (update for update, _ in answer(visit, event.message, k, site, with_llm))
 
-    with gr.Blocks(title="tracefix", analytics_enabled=False, fill_width=True) as page:
+    page = gr.Blocks(title="tracefix", analytics_enabled=False, fill_width=True)
+    with page:
         visit = gr.State(Visit)
         with gr.Column(elem_id="page"):
             chat = gr.HTML(

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Annotated, Any
 
 import gradio as gr
+from gradio.events import api
 from pydantic import BaseModel, Field, ValidationError
 
 from rag.answer.records import as_json
@@ -58,8 +59,8 @@ def add_routes(retriever: Retriever, *, has_llm: bool) -> None:
                 raise TracefixError("This server has no LLM. Start it with --llm.")
             return as_json(retriever.ask(**dict(question), llm=llm))
 
-    gr.api(retrieve, api_name="retrieve")
-    gr.api(ask, api_name="ask")
+    api(retrieve, api_name="retrieve")
+    api(ask, api_name="ask")
 
 
 @contextmanager

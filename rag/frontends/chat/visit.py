@@ -29,7 +29,7 @@ class Update(TypedDict):
 class Visit:
     def __init__(self) -> None:
         self._last: Turn | None = None
-        self._update: Update | None = None
+        self._awaiting_summary: Update | None = None
         self._summary: Summary | None = None
 
     def ask(
@@ -48,7 +48,7 @@ class Visit:
             topic = self._last.topic if self._last and not logs else None
             turn = reply(searcher, f"{text}\n\n{log.text}".strip(), topic, k, filters)
             reading = render("reading", turn=turn, first_failed=log.name if len(logs) > 1 else "")
-            self._update = update | {"reading": reading, "sources": render("sources", turn=turn)}
+            update = update | {"reading": reading, "sources": render("sources", turn=turn)}
         except Exception as error:
             # The visitor's next message would be about this one, not about the topic before it.
             self._last = None
@@ -57,12 +57,14 @@ class Visit:
         self._last = turn
         if llm and turn.topic and turn.answer.found:
             self._summary = Summary(turn.answer, turn.topic.paste, searcher.settings.llm)
-            self._update["summary"] = render("summary", text="", notices=(), writing=True)
-        yield self._update
+            update["summary"] = render("summary", text="", notices=(), writing=True)
+            self._awaiting_summary = update
+        yield update
 
     def summarize(self) -> Iterator[Update]:
         """The LLM's summary of the last answer as it grows, if one was asked for."""
-        summary, update, turn, text = self._summary, self._update, self._last, ""
+        summary, update, turn, text = self._summary, self._awaiting_summary, self._last, ""
+        self._awaiting_summary = None
         if not (summary and update and turn):
             return
         try:
@@ -84,7 +86,7 @@ class Visit:
 
     def forget(self) -> None:
         self.stop()
-        self._last = self._update = self._summary = None
+        self._last = self._awaiting_summary = self._summary = None
 
 
 def cause_of(error: Exception) -> str:

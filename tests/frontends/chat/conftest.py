@@ -38,8 +38,8 @@ def own_index(small_index, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def chat(own_index, tmp_path_factory):
-    """As it starts by default."""
-    with running(tmp_path_factory.mktemp("chat"), own_index()) as started:
+    """As `make run` starts it."""
+    with running(tmp_path_factory.mktemp("chat"), own_index(), "--open") as started:
         yield started
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -25,6 +26,7 @@ sys.addaudithook(tell)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 runpy.run_path(sys.argv.pop(1), run_name="__main__")
 """
+_BROWSER = shlex.join([sys.executable, "-c", "__import__('sys').stderr.write('OPENED %s ')"])
 
 
 class Chat(NamedTuple):
@@ -48,7 +50,7 @@ def running(folder, index, *flags, password=""):
     working.mkdir()
     temporary = dict.fromkeys(["TMPDIR", "TEMP", "GRADIO_TEMP_DIR"], str(working))
     command = [sys.executable, "-c", _WATCHED, CHECKOUT / "app.py", "--port", "0", "--index", index, *flags]
-    environment = os.environ | temporary | {"TRACEFIX_PASSWORD": password}
+    environment = os.environ | temporary | {"TRACEFIX_PASSWORD": password, "BROWSER": _BROWSER}
     with (
         log.open("wb") as errors,
         subprocess.Popen(
@@ -66,6 +68,7 @@ def running(folder, index, *flags, password=""):
     printed = log.read_text("utf-8")
     assert server.returncode == 0 or os.name == "nt"
     assert "Traceback" not in printed, printed
+    assert re.findall(r"OPENED (\S+)", printed) == [url[0]] * ("--open" in flags)
     assert set(re.findall(r"REACHES (.*)", printed)) <= {"127.0.0.1"}
     # ONNX Runtime and the like keep hidden files of their own there.
     assert [path for path in working.rglob("*") if path.is_file() and not path.name.startswith(".")] == []

@@ -10,6 +10,7 @@ from tests.frontends.chat.running import PASSWORD, choose, running, send, thread
 from tests.made_up import MEMORY, SHAPES, THREADS, build_index, thread, traceback
 
 UNKNOWN = "ZorgError: the flux gizmo is unplugged"
+MEMORY_READ = MEMORY.removeprefix("torch.")
 
 
 @pytest.fixture(scope="module")
@@ -99,7 +100,7 @@ def test_follow_ups_move_on_narrow_and_start_afresh(page):
     first = send(page, traceback(MEMORY, "out = model(x)"))
     narrowed = send(page, "It only happens during validation")
     expect(narrowed.locator(".verdict")).to_contain_text("narrowed")
-    expect(narrowed.locator(".error")).to_have_text(MEMORY)
+    expect(narrowed.locator(".error")).to_have_text(MEMORY_READ)
 
     page.get_by_role("button", name="That didn't help").click()
     moved_on = page.locator(".turn").nth(2)
@@ -128,9 +129,9 @@ def test_two_visitors_keep_their_own_conversations_and_a_phone_needs_no_side_scr
     send(page, traceback(SHAPES))
     send(phone, traceback(MEMORY))
     expect(send(page, "that didn't help").locator(".error")).to_have_text(SHAPES)
-    expect(send(phone, "that didn't help").locator(".error")).to_have_text(MEMORY)
+    expect(send(phone, "that didn't help").locator(".error")).to_have_text(MEMORY_READ)
     assert SHAPES not in phone.locator(".turns").inner_text()
-    assert MEMORY not in page.locator(".turns").inner_text()
+    assert MEMORY_READ not in page.locator(".turns").inner_text()
 
     assert phone.evaluate("document.documentElement.scrollWidth") <= 360
     expect(phone.get_by_role("button", name="Send", exact=True)).to_be_in_viewport(ratio=1)
@@ -172,7 +173,7 @@ def test_a_paste_too_long_for_the_box_is_sent_as_a_file(page):
         "end => navigator.clipboard.writeText('step done\\n'.repeat(100000) + end)", traceback(MEMORY)
     )
     page.get_by_role("textbox").press("ControlOrMeta+v")
-    expect(page.locator(".error")).to_have_text(MEMORY)
+    expect(page.locator(".error")).to_have_text(MEMORY_READ)
     expect(page.locator(".file")).to_have_text("Pasted text")
 
 
@@ -226,6 +227,7 @@ def test_the_llm_writes_after_the_sources_are_shown(team_page, neighbour):
     with neighbour.replying() as write:
         turn = send(team_page, traceback(SHAPES))
         expect(turn.locator(".summary")).to_contain_text("The LLM is writing")
+        team_page.get_by_role("textbox").press("Enter")
         turn.get_by_text("Whole post").first.click()
         write("Print the shape before the layer and set `in_features` to match [1]. Then ")
         expect(turn.locator(".summary")).to_contain_text("set in_features to match [1]")
