@@ -34,7 +34,9 @@ _COMMAND_OR_URL = re.compile(
     r"https?://[^\s<>)]*[\w/]|\b(?:pip3?|conda|apt(?:-get)?) (?:un)?install \S*\w"
     r"|\b(?:sudo|curl|wget|rm) \S*\w|\bpython3? -\w \S*\w"
 )
-_API_NAME = re.compile(r"\b[A-Za-z]\w+(?:\.[A-Za-z_]\w+)+|\b[A-Za-z][^\W_]*_\w+|\b[A-Z][a-z]+[A-Z]\w+")
+_API_NAME = re.compile(
+    r"(?<![\w/])(?:[A-Za-z]\w+(?:\.[A-Za-z_]\w+)+|[A-Za-z][^\W_]*_\w+|[A-Z][a-z]+[A-Z]\w+)"
+)
 _MARKDOWN = MarkdownIt("commonmark", {"html": False})
 
 
