@@ -17,7 +17,7 @@ from rag.search.version_conflict import version_conflict
 MOST_CAUSES = 3
 
 _MAX_CONTEXT = 3_000
-# Beside a strong match, a far weaker one is noise until the user asks for other causes.
+# Beside a post that matches well, a far weaker one is noise until the user asks for other causes.
 _SHARE_OF_BEST = 1 / 3
 _SAME_CAUSE = 0.22
 _LEAST_SUBSTANCE = 3
@@ -39,8 +39,9 @@ def choose_causes(
     shown = {(cause.thread_id, cause.heading) for cause in skip}
     wanted = _terms_of_error(paste)
     matching = [(n, hit) for n, hit in enumerate(hits, 1) if level_of(hit.confidence) != "nothing"]
+    posts = [(number, hit) for number, hit in matching if hit.kind != "guide"]
     if not skip:
-        matching = [(n, hit) for n, hit in matching if hit.confidence >= _SHARE_OF_BEST * hits[0].confidence]
+        posts = [(n, hit) for n, hit in posts if hit.confidence >= _SHARE_OF_BEST * posts[0][1].confidence]
 
     def unseen(number: int, hit: Hit) -> list[Cause]:
         causes = _note_causes(number, hit, paste, fact) or [_post_cause(number, hit, paste, wanted)]
@@ -50,8 +51,8 @@ def choose_causes(
     spare = next(filter(None, notes), [])
     chosen = [spare.pop(0)] if spare else []
     thin: list[Cause] = []
-    for number, hit in matching:
-        if len(chosen) == MOST_CAUSES or hit.kind == "guide" or not (causes := unseen(number, hit)):
+    for number, hit in posts:
+        if len(chosen) == MOST_CAUSES or not (causes := unseen(number, hit)):
             continue
         first, *others = causes
         if _says_little(first):

@@ -93,6 +93,12 @@ def test_a_note_is_marked_as_the_guide_and_leaves_room_for_posts():
     assert "Broken:" not in answer.text
 
 
+def test_a_weak_post_yields_to_a_strong_post_but_never_to_a_note():
+    weak = post(SMALLER_BATCH, SAME_ERROR, number=2)
+    for strong, numbers in [(post(NO_GRAD, 1.0), {1}), (guide_note("linear-in-features", 1.0), {1, 2})]:
+        assert {cause.number for cause in compose(OUT_OF_MEMORY, [strong, weak]).causes} == numbers
+
+
 def test_the_users_words_choose_among_a_notes_causes():
     paste = parse("I never flattened my images\nRuntimeError: mat1 dim 1 must match mat2 dim 0")
     cause = compose(paste, [guide_note("linear-in-features")]).causes[0]
