@@ -35,7 +35,7 @@ _Updates = Iterator[tuple[Any, Any]]
 
 
 def build_page(searcher: Searcher, *, llm: bool) -> gr.Blocks:
-    def arrive() -> tuple[Visit, str, gr.Dropdown]:
+    def arrive(visit: Visit) -> tuple[Visit, str, gr.Dropdown]:
         notes = len(list(GUIDE_FOLDER.glob("*.md"))) if searcher.settings.search.guide else 0
         try:
             held = summarize(searcher.folder)
@@ -44,7 +44,8 @@ def build_page(searcher: Searcher, *, llm: bool) -> gr.Blocks:
         except Exception as error:
             about, sources = render("failure", cause=cause_of(error)), []
         sources += [("Built-in guide", GUIDE_SITE)] * bool(notes)
-        return Visit(), about, gr.Dropdown(choices=[_ALL_SOURCES, *sources])
+        # Gradio frees the state of a closed tab only if an event has returned it.
+        return visit, about, gr.Dropdown(choices=[_ALL_SOURCES, *sources])
 
     def answer(
         visit: Visit, text: str, k: int, site: str, with_llm: bool, logs: Sequence[Log] = ()
@@ -71,7 +72,7 @@ def build_page(searcher: Searcher, *, llm: bool) -> gr.Blocks:
 
     page = gr.Blocks(title="tracefix", analytics_enabled=False, fill_width=True)
     with page:
-        visit = gr.State(Visit)
+        visit = gr.State(Visit())
         with gr.Column(elem_id="page"):
             chat = gr.HTML(
                 html_template=render("frame"),
@@ -85,7 +86,7 @@ def build_page(searcher: Searcher, *, llm: bool) -> gr.Blocks:
             with gr.Column(elem_id="dock"), gr.Column(elem_id="composer"):
                 box, k, source, with_llm, send = _composer(searcher.settings.llm.model if llm else None)
 
-        page.load(arrive, None, [visit, holdings, source], **_PRIVATE)
+        page.load(arrive, visit, [visit, holdings, source], **_PRIVATE)
         controls = [k, source, with_llm]
         for answered in (
             gr.on([box.submit, send.click], answer, [visit, box, *controls], [chat, box], **_TYPED),
