@@ -7,7 +7,7 @@ from pathlib import Path
 
 from eval.data import RESULTS, print_table, save
 from eval.ranker.fitting import fit
-from eval.ranker.labelled import labelled
+from eval.ranker.labelled import labelled, written
 from eval.ranker.lists import Candidates, Lister, open_snapshot
 from eval.ranker.recipes import RECIPES, keywords_only
 from eval.ranker.training import thread_sets
@@ -34,11 +34,10 @@ def main() -> None:
 
     with thread_sets(corpus) as asked_of:
         sets = {query_set.name: query_set for query_set, _ in asked_of}
+        of_notes = (labelled("note", corpus.database), written(), sets["foreign"])
         notes, threads = {}, {}
         for has_vectors, lister in listers.items():
-            notes[has_vectors] = lister.notes(labelled("note", corpus.database)) + lister.notes(
-                sets["foreign"]
-            )
+            notes[has_vectors] = [one for asked in of_notes for one in lister.notes(asked)]
             # First, as the best note shapes the search for threads.
             fit_and_save(
                 "notes", [one for one in notes[has_vectors] if one.query.kind != "judged"], has_vectors

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from eval.data import EXTRA_GRADES, data_folder
-from rag.evaluation.query_set import Query, QuerySet, lot
+from rag.evaluation.query_set import FIX, Query, QuerySet, lot
 from rag.evaluation.set_files import read_set
 from rag.evaluation.trec import read_qrels
 from rag.paste.parser import parse
@@ -35,6 +35,14 @@ def labelled(name: str, database: Database) -> QuerySet:
         for key in qrels
     ]
     return QuerySet(name, tuple(queries), qrels)
+
+
+def written() -> QuerySet:
+    """Model-written: symptoms in plain words with their notes, and other tools' troubles, which have none."""
+    with (_LABELS / "written.tsv").open(encoding="utf-8") as file:
+        rows = {f"written:{at}": row for at, row in enumerate(csv.DictReader(file, delimiter="\t"))}
+    queries = tuple(Query(key, "written", row["text"]) for key, row in rows.items())
+    return QuerySet("note", queries, {key: {f"guide/{row['note']}": FIX} for key, row in rows.items()})
 
 
 def foreign() -> QuerySet:

@@ -77,6 +77,8 @@ def _understood(error: Error, paste: Paste, *, private: bool) -> Iterator[str]:
     def shown(text: str, limit: int) -> str:
         return shortened(redacted(text, paste.text) if private else text, limit)
 
+    if error.rank is not None and not error.type.endswith("Warning"):
+        yield f"Rank {error.rank} failed first."
     yield code_block(shown(error.line, _MAX_MESSAGE), "text")
     if error.user_frames:
         frame = error.user_frames[-1]

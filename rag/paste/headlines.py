@@ -10,9 +10,10 @@ class Weight(IntEnum):
     WRAPPER = 1  # only says that something else failed
     LOGGED = 2  # a logger's or a tool's own word
     CONSEQUENCE = 3  # follows from a failure elsewhere, if there is one
-    NATIVE = 4  # the compiler, a driver, the scheduler
-    EXCEPTION = 5
-    KERNEL_ASSERTION = 6  # the true cause behind "device-side assert triggered"
+    KILLED = 4  # a launcher's word that a process died without a message
+    NATIVE = 5  # the compiler, a driver, the scheduler
+    EXCEPTION = 6
+    KERNEL_ASSERTION = 7  # the true cause behind "device-side assert triggered"
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,13 +61,14 @@ _RULES = [
             r"(?P<message>Segmentation fault|Bus error|Illegal instruction)(?: \(core dumped\)|$)",
         ),
         (Weight.CONSEQUENCE, r"(?:^|\d )(?P<message>Killed)(?:$|  )"),
-        (Weight.LOGGED, r"\btraceback : (?P<message>Signal \d+ \(SIG(?!TERM)\w+\) received).*"),
-        (Weight.LOGGED, r"\bexitcode {0,4}: (?P<message>-(?:9|11|7)) "),
+        (Weight.KILLED, r"\btraceback : (?P<message>Signal \d+ \(SIG(?!TERM)\w+\) received).*"),
+        (Weight.KILLED, r"\bexitcode {0,4}: (?P<message>-(?:9|11|7)) "),
         (Weight.LOGGED, r"(?:^|[\s\[])(?:ERROR|FATAL|CRITICAL)\b\]?[\s:|-]+(?P<message>\S.{8,})"),
         (Weight.LOGGED, r"^\s*(?:\w+ )?Error ?: (?P<message>\S+ \S+ \S.*)"),
     ]
 ]
-_SIGNALS = {"-9": "Signal 9 (SIGKILL) received", "-11": "Signal 11 (SIGSEGV) received", "-7": "Bus error"}
+_SIGKILL = "Signal 9 (SIGKILL) received"
+_SIGNALS = {"Killed": _SIGKILL, "-9": _SIGKILL, "-11": "Signal 11 (SIGSEGV) received", "-7": "Bus error"}
 _WRAPPER_TYPES = {
     "BackendCompilerFailed",
     "CalledProcessError",

@@ -1,6 +1,7 @@
 """A paste as plain lines: without colours, progress bars, Markdown and what loggers put in front."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -70,7 +71,7 @@ def read_lines(text: str) -> list[Line]:
 def _physical_lines(text: str) -> Iterator[str]:
     for line in text.split("\n"):
         if not line.isascii():
-            line = line.translate(_TYPOGRAPHY)
+            line = unicodedata.normalize("NFC", line).translate(_TYPOGRAPHY)
         if "%|" in line:
             line = _PROGRESS_BAR.split(line)[-1]
         if len(line) > 2 * _MAX_LINE:

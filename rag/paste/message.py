@@ -15,7 +15,7 @@ _STOCK_HINT = re.compile(
     r"|\(no backtrace available|Check the documentation of torch.load"
 )
 _NOT_A_MESSAGE = re.compile(
-    r'\s*(?:File "|Traceback \(|frame #|>>>|ninja: |at \S+ ?\(|[-=*_]{4}|warnings\.warn|\$ |\[…\])'
+    r'\s*(?:File "|Traceback \(|frame #|>>>|(?:ninja|srun|slurmstepd): |at \S+ ?\(|[-=*_]{4}|warnings\.warn|\$ |\[…\])'
 )
 # Lines that PyTorch prints below the first, and that say more than it does.
 _DETAIL = re.compile(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rag.paste.headlines import Weight
 from rag.paste.records import Error
@@ -47,9 +47,12 @@ def root_cause_first(sightings: Sequence[Sighting], text: str) -> tuple[Error, .
 
     distinct: dict[str, Error] = {}
     for sighting in sorted(sightings, key=order):
-        known = distinct.setdefault(sighting.error.signature, sighting.error)
-        if sighting.error.frames and not known.frames:
-            distinct[known.signature] = sighting.error
+        error = sighting.error
+        if verdict and sighting.weight == Weight.KILLED:
+            error = replace(error, rank=first_rank)
+        known = distinct.setdefault(error.signature, error)
+        if error.frames and not known.frames:
+            distinct[error.signature] = error
     return tuple(distinct.values())
 
 

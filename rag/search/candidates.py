@@ -46,7 +46,7 @@ def _by_keyword(vocabulary: Vocabulary, snapshot: Snapshot, allowed: Array, coun
 
 def _by_vector(vector: Array, snapshot: Snapshot, allowed: Array) -> Array:
     # The narrower the filter, the deeper the search has to go for as many threads.
-    depth = _BY_VECTOR * _PASSAGES_A_THREAD * snapshot.keywords.size // max(np.count_nonzero(allowed), 1)
-    threads, _ = snapshot.vectors.nearest(vector, min(int(depth), _MOST_PASSAGES))
+    depth = _BY_VECTOR * _PASSAGES_A_THREAD * snapshot.keywords.size // int(np.count_nonzero(allowed))
+    threads, _ = snapshot.vectors.nearest(vector, min(depth, _MOST_PASSAGES))
     threads = threads[threads < len(allowed)]
     return np.fromiter(dict.fromkeys(threads[allowed[threads]].tolist()), np.int64)[:_BY_VECTOR]

@@ -45,7 +45,8 @@ class Query:
         if self.focus_vector is None or self.context_vector is None:
             return self.focus_vector
         both: Array = self.focus_vector + self.context_vector
-        return both / np.linalg.norm(both)
+        both /= np.linalg.norm(both)
+        return both
 
     @classmethod
     def of(cls, paste: Paste, encoder: Encoder | None) -> Self:

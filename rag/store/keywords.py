@@ -72,7 +72,7 @@ def merge_keywords(segments: Sequence[Segment]) -> Segment:
         rows = np.flatnonzero(owner[segment["covered"]] == position)
         for name, parts in columns.items():
             parts.append(segment[name][rows])
-        profiles += [_profile(segment, row) for row in rows]
+        profiles += [_profile(segment, row) for row in rows.tolist()]
         live = owner[segment["threads"]] == position
         keys = np.repeat(segment["terms"], np.diff(segment["offsets"]))
         postings.append((keys[live], segment["threads"][live], segment["counts"][live]))
@@ -96,7 +96,7 @@ class KeywordIndex:
             self.days[covered] = segment["days"]
             lengths[covered] = segment["lengths"]
         self._has_replaced = sum(len(segment["covered"]) for segment in segments) > (self._owner >= 0).sum()
-        self.searchable: Array = lengths.any(axis=1)
+        self.searchable: Array = lengths.sum(axis=1) > 0
         self.size = int(self.searchable.sum())
         mean_lengths = np.maximum(lengths.sum(axis=0) / np.maximum((lengths > 0).sum(axis=0), 1), 1)
         self._saturation = np.ascontiguousarray((K1 * (1 - B + B * lengths / mean_lengths)).T, np.float32)
@@ -125,7 +125,7 @@ class KeywordIndex:
         return scores
 
     def saturated_counts(self, terms: Sequence[str], threads: Array) -> Array:
-        """BM25's count, from 0 to 1, of each of these distinct terms in these threads: field, term, thread."""
+        """BM25's count, from 0 to 1, of these distinct terms in these threads: field, term, thread."""
         keys = _keys(terms, TEXT_FIELDS).ravel()
         table = np.zeros((len(keys), len(threads)), np.float32)
         for position, segment in enumerate(self._segments):
@@ -141,8 +141,8 @@ class KeywordIndex:
             asked = np.flatnonzero(slots)
             counts = segment["content_counts"][entries[asked]]
             table[slots[asked] - 1, np.repeat(columns, ends - starts)[asked]] = counts
-        table = table.reshape(len(TEXT_FIELDS), len(terms), len(threads))
-        saturated: Array = table / (table + self._saturation[: len(TEXT_FIELDS), None, threads])
+        cube = table.reshape(len(TEXT_FIELDS), len(terms), len(threads))
+        saturated: Array = cube / (cube + self._saturation[: len(TEXT_FIELDS), None, threads])
         return saturated
 
     def having(self, facets: Sequence[str]) -> Array:

@@ -140,4 +140,5 @@ def _segment(covered: Array, passages: Passages, index: Any) -> Segment:
 def _open_index(segment: Segment) -> Any:
     """A view of the mapped bytes, valid as long as the segment is."""
     data = segment["faiss"]
-    return faiss.read_index(faiss.ZeroCopyIOReader(faiss.swig_ptr(data), data.size))
+    reader = faiss.ZeroCopyIOReader(faiss.swig_ptr(data), data.size)  # type: ignore[attr-defined]
+    return faiss.read_index(reader)

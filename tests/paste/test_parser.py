@@ -133,6 +133,12 @@ def test_names_the_rank_that_failed_first():
     assert parse(f"[rank0]: KeyError: 'x'\n[rank2]: ValueError: bad sample\n{verdict}").error.rank == 2
 
 
+def test_a_killed_rank_comes_before_the_time_outs_that_followed():
+    summary = "Root Cause (first observed failure):\n[0]:\n  rank      : 2 (local_rank: 2)\n  exitcode  : -9 (pid: 7)"
+    error = parse(f"{TORCHRUN.splitlines()[0]}\n{summary}").error
+    assert (error.rank, error.message) == (2, "Signal 9 (SIGKILL) received")
+
+
 def test_stock_hints_are_not_part_of_the_message():
     assert parse(KERNEL).errors[1].message == "CUDA error: device-side assert triggered"
 

@@ -17,7 +17,6 @@ from rag.frontends.console import remark, say_json
 if TYPE_CHECKING:
     from rag.answer.records import Answer
     from rag.paste.inputs import Log
-    from rag.paste.records import Error
 
 NOT_FOUND = 1
 
@@ -54,8 +53,7 @@ def ask(
     settings = Settings.load(config)
     text, notices = _question(words or [], files or [])
     answer = Retriever.open(index, guide=False if no_guide else None, config=config).ask(text, k)
-    paste = parse(text)
-    answer = replace(naming_the_rank(answer, paste.error), notices=(*notices, *answer.notices))
+    answer = replace(answer, notices=(*notices, *answer.notices))
     terminal = Terminal.of(sys.stdout)
     if not as_json:
         terminal.show(answer.text)
@@ -63,7 +61,7 @@ def ask(
         from rag.answer.summary import Summary
 
         model = llm or settings.llm.model
-        summary = Summary(answer, paste, replace(settings.llm, model=model))
+        summary = Summary(answer, parse(text), replace(settings.llm, model=model))
         # Ctrl-C stops the model, and the quoted answer stands.
         with suppress(KeyboardInterrupt):
             remark(f"\nAsking {model} for a summary. Ctrl-C stops it.")
@@ -73,12 +71,6 @@ def ask(
         say_json(records.as_json(answer))
     remark_notices(answer)
     raise typer.Exit(0 if answer.found else NOT_FOUND)
-
-
-def naming_the_rank(answer: "Answer", error: "Error | None") -> "Answer":
-    if error is None or error.rank is None or error.type.endswith("Warning"):
-        return answer
-    return replace(answer, text=f"Rank {error.rank} failed first.\n\n{answer.text}")
 
 
 def remark_notices(answer: "Answer") -> None:

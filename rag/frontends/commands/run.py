@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rag.frontends.commands.ask import naming_the_rank, remark_notices
+from rag.frontends.commands.ask import remark_notices
 from rag.frontends.commands.options import Config, Index, NoGuide
 from rag.frontends.console import remark
 from rag.settings import Settings
@@ -77,7 +77,7 @@ def _explain(name: str, ending: "Ending", no_guide: bool, index: Path | None, co
         remark("Its output holds no error to look up.")
         return
     answer = Retriever.open(index, guide=False if no_guide else None, config=config).ask(text)
-    terminal.show(naming_the_rank(answer, error).text)
+    terminal.show(answer.text)
     remark_notices(answer)
 
 
