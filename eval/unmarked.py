@@ -3,18 +3,20 @@
     python -m eval.unmarked          measure on the held-out topics
     python -m eval.unmarked --fit    print the weights for rag/ingest/unmarked.py
 
-Topics of the Urho3D forum with an even number are for fitting and tuning; the odd ones are held out.
+Topics of the Urho3D forum with an even number are for fitting and tuning; the odd ones are held out,
+but for never-marked ones whose verdict is filed under "tuning".
 """
 
 import argparse
 import csv
 import math
 import random
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from eval.data import data_folder
 from rag.ingest.solution import find_solution
@@ -34,19 +36,38 @@ def is_held_out(thread: Thread) -> bool:
     return int(thread.id.rpartition("/")[2]) % 2 == 1
 
 
-def fit(threads: list[Thread], penalty: float = 2.0) -> dict[str, float]:
-    """Fit a conditional logit, in which the replies of each solved thread compete for its mark."""
-    replies = [read_replies(thread.question, thread.answers) for thread in threads]
-    rows = [traits(group, position) for group in replies for position in range(len(group))]
+def examples(forum: Iterable[Thread]) -> Iterator[tuple[Thread, list[bool]]]:
+    """Each thread to fit on, with the outcomes that its label allows: a reply or, last, none of them."""
+    spent = {row["thread"]: row for row in _verdict_rows() if row["use"] == "tuning"}
+    for thread in forum:
+        if thread.solved and not is_held_out(thread):
+            yield thread, [*(post.accepted for post in thread.answers), False]
+        elif row := spent.get(thread.id):
+            right = row["model_labelled_verdict"] == "right"
+            yield (
+                thread,
+                [*((str(post.number) == row["post"]) == right for post in thread.answers), not right],
+            )
+
+
+def fit(labelled: list[tuple[Thread, list[bool]]], penalty: float = 3.0) -> dict[str, float]:
+    """Fit a conditional logit, in which a thread's replies compete with each other and with "none"."""
+    rows: list[dict[str, float]] = []
+    for thread, _ in labelled:
+        replies = read_replies(thread, thread.answers)
+        rows += [*(traits(replies, position) for position in range(len(replies))), {}]
     names = sorted({name for row in rows for name in row})
     values = np.array([[row.get(name, 0) for name in names] for row in rows], dtype=float)
-    accepted = np.array([post.accepted for thread in threads for post in thread.answers], dtype=float)
-    thread_of_row = np.repeat(np.arange(len(replies)), [len(group) for group in replies])
+    allowed = np.concatenate([outcomes for _, outcomes in labelled])
+    thread_of_row = np.repeat(np.arange(len(labelled)), [len(outcomes) for _, outcomes in labelled])
+
+    def shares(odds: NDArray[np.float64]) -> NDArray[np.float64]:
+        return odds / np.bincount(thread_of_row, odds)[thread_of_row]
+
     weights = np.zeros(len(names))
     for _ in range(1000):
         odds = np.exp(values @ weights)
-        shares = odds / np.bincount(thread_of_row, odds)[thread_of_row]
-        weights += (values.T @ (accepted - shares) - penalty * weights) / len(threads)
+        weights += (values.T @ (shares(odds * allowed) - shares(odds)) - penalty * weights) / len(labelled)
     return dict(zip(names, weights.round(1).tolist(), strict=True))
 
 
@@ -63,13 +84,14 @@ def with_marks_hidden(threads: Iterable[Thread]) -> tuple[int, int, int]:
 
 
 def never_marked_picks(threads: Iterable[Thread]) -> list[tuple[Thread, Post]]:
-    """The picks in held-out threads that have no mark, shuffled, less those whose reading led to a change."""
+    """The picks in held-out threads that have no mark, shuffled, less those that were tuned on."""
     spent = {row["thread"] for row in _verdict_rows() if row["use"] == "tuning"}
     fresh = (
         thread for thread in threads if is_held_out(thread) and not thread.solved and thread.id not in spent
     )
     picks = [(thread, solution.post) for thread in fresh if (solution := find_solution(thread))]
-    return sorted(picks, key=lambda pick: random.Random(pick[0].id).random())
+    # In the order of an earlier round, the threads that it passed over would all come first.
+    return sorted(picks, key=lambda pick: random.Random(f"{pick[0].id} {len(spent)}").random())
 
 
 def verdicts(picks: list[tuple[Thread, Post]]) -> list[bool | None]:
@@ -95,14 +117,13 @@ def main() -> None:
     arguments = parser.parse_args()
     samples = data_folder() / "samples"
     forum = load(samples / "urho3d-forum.tar.gz")
-    tuning = [thread for thread in forum if not is_held_out(thread)]
     if arguments.fit:
-        for name, weight in fit([thread for thread in tuning if thread.solved]).items():
+        for name, weight in fit(list(examples(forum))).items():
             print(f'    "{name}": {weight},')
         return
     for name, threads in {
         "Urho3D, held out": filter(is_held_out, forum),
-        "Urho3D, tuned on": tuning,
+        "Urho3D, tuned on": (thread for thread in forum if not is_held_out(thread)),
         "ai.stackexchange.com": load(samples / "stackexchange"),
     }.items():
         solved, picked, right = with_marks_hidden(threads)

@@ -8,11 +8,14 @@ from rag.thread import Post, Thread
 # People give their verdict first or last, and the middle of a long post costs time.
 _ENDS = 500
 _FENCED = re.compile(r"^[> ]*+(`{3,}+).*?(?:^[> ]*+\1|\Z)", re.MULTILINE | re.DOTALL)
+# Forums that moved to Discourse keep some BBCode.
+_BBCODE = re.compile(r"\[(code|quote)\b.*?(?:\[/\1]|\Z)", re.DOTALL)
 _NOT_PROSE = re.compile(
-    r"`[^`\n]*`|\[quote(?s:.{0,600}?)\[/quote]|!\[image\]|"
+    r"`[^`\n]*`|!\[image\]|"
     r"\(https?://[^)\s]*\)?|<?https?://\S*|^>.*|:\w{1,30}:",
     re.MULTILINE,
 )
+_LONG_WORD = re.compile(r"\w{6,}")
 _CLAUSE = re.compile(r"[^.!?\n]+[.!?]*")
 _CONTRAST = re.compile(r"\b(?=but\b|however\b|although\b|though\b)")
 
@@ -25,9 +28,10 @@ _WORKED = _any_of(
     r"worked|solved|resolved|fixed (?:it|that|this|the|my|now|by)|(?:is|was|it|it's|problem|issue|all) fixed",
     r"(?:fixes|solves|resolves) (?:it|the|my|this|that)|d(?:id|o|oes) the (?:trick|job)",
     r"(?:it|that|this|everything|all|now|which|indeed) (?:\w+ )?works|^works|seem(?:s|ed) to (?:work|fix)",
-    r"works? (?:now|great|fine|perfect\w*|well|like a|for me|as expected|nicely|correctly)",
+    r"works? (?:a treat|now|great|fine|perfect\w*|well|like a|for me|as expected|nicely|correctly)",
     r"(?:is|it's|all|now) working|working (?:now|fine|great|perfect\w*)",
     r"got (?:it|this|that) (?:working|to work)",
+    r"(?:really|finally) working|got it sorted",
     r"(?:that|this)(?: was|'s| is) (?:it|the (?:problem|issue|cause|culprit|solution|answer))(?=\W*$|,)",
     r"that did it",
     r"(?:exactly|just|that's|(?:this|that) (?:is|was)) what i "
@@ -40,7 +44,7 @@ _FOUND = _any_of(
     r"figured (?:it |this |that )?out|i (?:find|found) out|i realized?|i was able to",
     r"(?:found|i find) (?:it|(?:(?:the|a|my) (?:\w+ )?)?(?:problem|issue|solution|cause|bug|fix|"
     r"answer|mistake|error|reason|culprit|workaround))",
-    r"never ?mind|nvm|turn(?:s|ed) out|my (?:mistake|bad|fault)",
+    r"never ?mind|nvm|turn(?:s|ed) out|ended up|my (?:mistake|bad|fault)",
     r"(?:problem|issue|error|solution|fix|mistake) was",
     r"was caused by|(?:my|the) solution|i (?:had )?forg[eo]t",
     r"i(?:'ve| have)? (?:\w+ )?(?:solved|fixed|resolved)",
@@ -48,6 +52,7 @@ _FOUND = _any_of(
 )
 _FAILED = _any_of(
     r"still|no (?:luck|success|effect|difference|change|avail)|same (?:\w+ )?(?:error|problem|issue|result)",
+    r"(?:get|getting|got) (?:this|an|the following|these) errors?|nothing (?:happens|changed)",
     r"(?:\w+n't|not|never|doesnt|didnt|dont|nothing|none|cannot) "
     r"(?:\w+ ){0,3}(?:work|help|fix|solv|resolv)\w*",
     r"unfortunately|sadly|persists|(?:another|new|different) (?:error|problem|issue)|already tried",
@@ -58,12 +63,22 @@ _UNSURE = _any_of(
     r"hope\w*|how|can be|to be|until|used to|worked (?:on|with)|only|partially|partly|almost|sometimes",
 )
 _THANKS = _any_of(
-    r"thanks?|thankyou|thx|ty|cheers|appreciated?|awesome|perfect|brilliant|excellent|makes sense"
+    r"thanks?|thankyou|thanx|thx|ty|tyvm|cheers|appreciated?|awesome|perfect|brilliant|excellent|makes sense"
 )
+_FOR_OTHERS = re.compile(r"\b(?:anyone|anybody|someone|others)\b[^.,!?\n]{0,60}")
 _PUT_OFF = _any_of(
     r"(?:\w+'ll|will|going to|gonna|let me) (?:\w+ ){0,2}(?:try|check|look|test|give|see|report)"
 )
-_ME_TOO = _any_of(r"same (?:\w+ )?(?:error|problem|issue|here)|me too|any (?:update|news|luck|solution)s?")
+_OBJECTS = _any_of(r"but|however|though|anyway|actually|instead|rather|prefer|already|at the moment|for now")
+_ADVISES = _any_of(r"you (?:can|could|need|should|have to|must)|try|use")
+_HEDGES = _any_of(
+    r"not (?:\w+ )?(?:sure|familiar)|(?:don't|do not) know|no (?:idea|clue|expert)|sorry",
+    r"same (?:\w+ )?(?:error|problem|issue|here)|me too|any (?:update|news|luck|solution)s?",
+)
+_PRAISES = _any_of(
+    r"(?:nice|great|good|awesome|cool|wonderful|amazing) (?:work|job|stuff|project)s?|congrat\w+",
+    r"looks? (?:\w+ )?(?:great|good|nice|cool|awesome|amazing)|for sharing|keep it up|well done",
+)
 _TELLS_HOW = _any_of(
     r"by|in|with|after|because|instead|myself|anyways?|had|were|(?:my|the) (?!problem|issue|help|trick)\w+",
     r"(?:us|add|remov|chang|sett|install|reinstall|upgrad|updat|restart|switch)(?:e|ed|ing)|\d+",
@@ -83,6 +98,7 @@ _SEEKS_HELP = _any_of(
 @dataclass(frozen=True, slots=True)
 class Cues:
     prose: str
+    terms: frozenset[str]
     has_code: bool
     has_link: bool
     worked: bool
@@ -91,8 +107,11 @@ class Cues:
     thanks: bool
     put_off: bool
     asks: bool
-    me_too: bool
+    advises: bool
     tells_how: bool
+    objects: bool
+    hedges: bool
+    praises: bool
 
 
 def read_cues(post: Post) -> Cues:
@@ -107,17 +126,26 @@ def read_cues(post: Post) -> Cues:
     ]
     return Cues(
         prose=prose,
-        has_code="`" in text,
+        terms=long_words(text),
+        has_code="`" in text or "[code]" in text,
         has_link="http" in text.replace("![image](http", ""),
         worked=any(_is_asserted(_WORKED, clause) for clause in stated),
         found=any(_is_asserted(_FOUND, clause) for clause in stated),
-        failed=bool(_FAILED.search(ends)),
+        failed=bool(_FAILED.search(_FOR_OTHERS.sub("", ends))),
         thanks=bool(_THANKS.search(ends)),
         put_off=bool(_PUT_OFF.search(ends)),
         asks="?" in ends,
-        me_too=bool(_ME_TOO.search(ends)),
+        advises=bool(_ADVISES.search(ends)),
         tells_how=bool(_TELLS_HOW.search(ends)) or "\n>" in text,
+        objects=bool(_OBJECTS.search(ends)),
+        hedges=bool(_HEDGES.search(ends)),
+        praises=bool(_PRAISES.search(ends)),
     )
+
+
+def long_words(text: str) -> frozenset[str]:
+    """Short words are mostly grammar, so the long ones stand for what a text is about."""
+    return frozenset(_LONG_WORD.findall(text[:3000].lower()))
 
 
 def seeks_help(thread: Thread) -> bool:
@@ -131,7 +159,7 @@ def seeks_help(thread: Thread) -> bool:
 
 
 def _prose(markdown: str) -> str:
-    return _NOT_PROSE.sub(" ", _FENCED.sub("", markdown)).lower().replace("’", "'").strip()
+    return _NOT_PROSE.sub(" ", _BBCODE.sub("", _FENCED.sub("", markdown))).lower().replace("’", "'").strip()
 
 
 def _is_asserted(claim: re.Pattern[str], clause: str) -> bool:

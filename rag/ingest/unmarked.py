@@ -2,39 +2,45 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from rag.ingest.cues import Cues, read_cues, seeks_help
+from rag.ingest.cues import Cues, long_words, read_cues, seeks_help
 from rag.thread import Post, Thread
 
 # From `python -m eval.unmarked --fit`: the log-odds that each trait adds to a reply's being the solution.
 WEIGHTS = {
-    "after it worked": -0.7,
-    "asker fails": -0.8,
-    "asker found it": 1.2,
-    "asker goes on": -0.3,
-    "asker says it works": 1.0,
-    "asker solves it later": -0.4,
-    "asker thanks": -0.3,
+    "advises": 0.4,
+    "after it worked": -0.4,
+    "any reply": 0.2,
+    "asker explains nothing": -0.7,
+    "asker fails": -0.7,
+    "asker found it": 1.0,
+    "asker says it works": 0.5,
+    "asker solves it later": -0.9,
     "asker's last word": 0.4,
     "asks": -0.7,
-    "built upon": -0.7,
-    "by asker": -0.7,
-    "code": 0.5,
+    "built upon": -0.4,
+    "code": 0.4,
     "confirmed": 0.8,
     "first help": 0.8,
-    "length": 0.2,
-    "likes": 1.6,
-    "refuted": -0.2,
-    "thanked": 1.4,
+    "hedges": -0.8,
+    "liked": 0.4,
+    "likes": 1.0,
+    "on topic": 0.4,
+    "praises": -0.7,
+    "reaction liked": 0.5,
+    "replies": 1.0,
+    "thanked": 1.0,
+    "thanked without a but": 0.8,
 }
-_MIN_SHARE_OF_ODDS = 0.52
-_MIN_LEAD_IN_VOTES = 2
+_MIN_CHANCE = 0.6
+# What a lone reply may get for merely being there.
+_POLITE_LIKES = 2
 # A longer thread is a discussion, or holds several problems.
 _MAX_REPLIES = 30
 # Lengths of prose, in characters: a verdict that explains nothing, and a post that says more than thanks.
-_BARE_VERDICT = 60
+_BARE_VERDICT = 70
 _OWN_ACCOUNT = 200
 _WORDS_OF_THANKS = 12
 _NAME = re.compile(r"\w+(?:[.-]\w+)*")
@@ -42,21 +48,23 @@ _NAME = re.compile(r"\w+(?:[.-]\w+)*")
 
 @dataclass(slots=True, eq=False)
 class Reply:
-    """`reactions` are what the asker said to it, each with the share that was meant for this reply."""
+    """`reactions` are the asker's answers to it, each with the share that was meant for this reply."""
 
     post: Post
     cues: Cues
     by_asker: bool
-    reactions: list[tuple[Cues, float]] = field(default_factory=list)
+    terms_of_question: int
+    reactions: list[tuple["Reply", float]] = field(default_factory=list)
 
 
 def likely_solution(thread: Thread) -> Post | None:
     if not 0 < len(thread.answers) <= _MAX_REPLIES:
         return None
-    replies = read_replies(thread.question, thread.answers)
+    replies = read_replies(thread, thread.answers)
     odds = _odds(replies)
     best = odds.index(max(odds))
-    if odds[best] >= _MIN_SHARE_OF_ODDS * sum(odds) and _has_evidence(replies, best) and seeks_help(thread):
+    chance = odds[best] / (1 + sum(odds))  # The 1 stands for "no reply solves it".
+    if chance >= _MIN_CHANCE and _has_evidence(replies, best) and seeks_help(thread):
         return replies[best].post
     return None
 
@@ -73,22 +81,23 @@ def confirmed_post(thread: Thread, position: int) -> Post | None:
         return linked
     if post.author != thread.question.author or not _is_bare_thanks(cues):
         return None
-    replies = read_replies(thread.question, thread.answers[max(position - _MAX_REPLIES, 0) : position + 1])
+    replies = read_replies(thread, thread.answers[max(position - _MAX_REPLIES, 0) : position + 1])
     odds = dict(zip(replies, _odds(replies), strict=True))
     candidates = _addressees(replies[-1], replies[:-1]) if post.author else replies[:-1]
     return max(candidates, key=odds.__getitem__).post if candidates else None
 
 
-def read_replies(question: Post, answers: Sequence[Post]) -> list[Reply]:
+def read_replies(thread: Thread, answers: Sequence[Post]) -> list[Reply]:
+    asked = long_words(f"{thread.title} {thread.question.own_text}")
     replies: list[Reply] = []
     for post in answers:
-        reply = Reply(
-            post, read_cues(post), by_asker=post.author is not None and post.author == question.author
-        )
+        cues = read_cues(post)
+        by_asker = post.author is not None and post.author == thread.question.author
+        reply = Reply(post, cues, by_asker, terms_of_question=len(cues.terms & asked))
         if reply.by_asker:
             addressed = _addressees(reply, replies)
             for earlier in addressed:
-                earlier.reactions.append((reply.cues, 1 / len(addressed)))
+                earlier.reactions.append((reply, 1 / len(addressed)))
         replies.append(reply)
     return replies
 
@@ -97,30 +106,43 @@ def traits(replies: list[Reply], position: int) -> dict[str, float]:
     reply = replies[position]
     cues, said_later = reply.cues, _said_later(replies, position)
     common = {
+        "any reply": 1,
+        "replies": math.log(len(replies)),
+        "liked": reply.post.score > 0,
         "likes": math.log1p(max(reply.post.score, 0)),
-        "length": math.log1p(min(len(reply.post.own_text), 600)),
+        "on topic": math.log1p(reply.terms_of_question),
         "code": cues.has_code,
         "asks": cues.asks,
-        "asker goes on": any((said.asks or said.failed) and not said.worked for said in said_later),
         "asker solves it later": any(said.found for said in said_later),
     }
     if reply.by_asker:
         return common | {
-            "by asker": True,
             "asker found it": cues.found,
             "asker says it works": cues.worked,
-            "asker thanks": cues.thanks,
             "asker fails": cues.failed,
+            "asker explains nothing": not _explains(cues),
             "asker's last word": not said_later,
         }
     return common | {
         "first help": all(other.by_asker for other in replies[:position]),
-        "confirmed": max((share for said, share in reply.reactions if said.worked or said.found), default=0),
-        "thanked": max((share for said, share in reply.reactions if said.thanks), default=0),
-        "refuted": max((share for said, share in reply.reactions if said.failed), default=0),
+        "advises": cues.advises,
+        "hedges": cues.hedges,
+        "praises": cues.praises,
+        "confirmed": _share(reply, lambda said: said.cues.worked or said.cues.found),
+        "thanked": _share(reply, lambda said: said.cues.thanks),
+        "thanked without a but": _share(reply, lambda said: _is_content(said.cues)),
+        "reaction liked": _share(reply, lambda said: said.post.score > 0),
         "after it worked": _worked_before(replies, position),
-        "built upon": any(said.has_code or len(said.prose) > _OWN_ACCOUNT for said, _ in reply.reactions),
+        "built upon": _share(reply, lambda said: said.cues.has_code or len(said.cues.prose) > _OWN_ACCOUNT),
     }
+
+
+def _share(reply: Reply, counts: Callable[[Reply], bool]) -> float:
+    return max((share for said, share in reply.reactions if counts(said)), default=0)
+
+
+def _explains(cues: Cues) -> bool:
+    return cues.has_code or len(cues.prose) > _BARE_VERDICT
 
 
 def _is_bare_thanks(cues: Cues) -> bool:
@@ -138,6 +160,8 @@ def _addressees(reply: Reply, earlier: list[Reply]) -> list[Reply]:
         named |= {other.post.author: other for other in others if other.post.number == reply.post.reply_to}
     if named:
         return list(named.values())
+    if earlier and earlier[-1].by_asker and earlier[-1].cues.put_off:
+        return _addressees(earlier[-1], earlier[:-1])
     own = [position for position, other in enumerate(earlier) if other.by_asker]
     return earlier[own[-1] + 1 :] if own else earlier
 
@@ -166,24 +190,16 @@ def _has_evidence(replies: list[Reply], position: int) -> bool:
         return False
     if reply.by_asker:
         unsettled = (cues.failed or cues.asks) and not (cues.found and cues.worked)
-        explained = cues.has_code or cues.has_link or len(cues.prose) > _BARE_VERDICT
-        return (cues.found or cues.worked) and explained and not unsettled
-    if cues.me_too and not (cues.worked or cues.found or cues.has_code):
-        return False
-    if any(said.worked and not said.failed for said, _ in reply.reactions):
+        return (cues.found or cues.worked) and (_explains(cues) or cues.has_link) and not unsettled
+    reactions = [said.cues for said, _ in reply.reactions]
+    if any(_is_content(said) or ((said.worked or said.found) and not said.failed) for said in reactions):
         return True
-    if _worked_before(replies, position) or (
-        cues.asks and not (cues.has_code or cues.has_link or reply.post.score)
-    ):
+    if any(said.objects or said.failed for said in reactions):
         return False
-    if any(_is_content(said) for said, _ in reply.reactions):
-        return True
-    # A lone reply gets a like out of politeness, so it has to beat that.
     rivals = [max(other.post.score, 0) for other in replies if other is not reply]
-    lead = reply.post.score - max(rivals, default=1)
-    return lead >= _MIN_LEAD_IN_VOTES and not any(said.asks or said.failed for said in said_later)
+    return reply.post.score > max(rivals, default=_POLITE_LIKES)
 
 
 def _is_content(said: Cues) -> bool:
-    """Thanks are also mere manners, before a question or a promise to try."""
-    return said.thanks and not (said.asks or said.put_off or said.failed)
+    """Thanks are also mere manners, before a question, an objection or a promise to try."""
+    return said.thanks and not (said.asks or said.objects or said.put_off or said.failed)

@@ -46,6 +46,10 @@ def test_the_asker_confirms(words):
         "Thanks, that didn't work.",
         "Thanks, I'll try it.",
         "Thanks. Where do I put that?",
+        "Thanks, but I was after something simpler.",
+        "I already do that, thanks though.",
+        "Thanks. Now I get this error.",
+        "[quote=helper]That fixed it for me, thanks.[/quote] Hm.",
         "That has not solved it.",
         "I will tell you if it works.",
         "> **helper wrote:**\n> That fixed it for me, thanks.\n\nHm.",
@@ -54,6 +58,26 @@ def test_the_asker_confirms(words):
 )
 def test_manners_and_doubts_confirm_nothing(words):
     assert picked(("helper", ADVICE), ("asker", words)) is None
+
+
+def test_a_promise_to_try_is_kept_in_a_later_post():
+    assert picked(("helper", ADVICE), ("asker", "I'll try it."), ("asker", "It worked.")) == 2
+
+
+def test_a_word_to_later_readers_is_no_failure():
+    words = "Thanks! If anyone has the same problem, do that."
+    assert picked(("helper", ADVICE), ("asker", words)) == 2
+
+
+def test_thanks_to_all_go_to_the_advice():
+    replies = ("other", "Sorry, no idea. Nice work!"), ("helper", ADVICE), ("asker", "Thanks, both.")
+    assert picked(*replies) == 3
+
+
+def test_likes_do_not_outweigh_the_askers_objection():
+    replies = ("helper", ADVICE, {"score": 3}), ("other", "Hm.")
+    assert picked(*replies) == 2
+    assert picked(*replies, ("asker", "Thanks, but I would rather keep the rate.")) is None
 
 
 def test_a_confirmation_can_be_taken_back():
