@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 from rag.ingest.add import add
 from rag.ingest.writer import IndexWriter
@@ -10,11 +11,18 @@ from rag.store.summary import summarize
 from tests.made_up import THREADS, build_index
 
 
+@pytest.fixture(scope="session")
+def shared_folder(tmp_path_factory):
+    """One for all of xdist's workers, so that what is slow to build is built once."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if os.environ.get("PYTEST_XDIST_WORKER") else own
+
+
 @pytest.fixture(scope="session", autouse=True)
-def isolated_user_folders(tmp_path_factory):
+def isolated_user_folders(tmp_path_factory, shared_folder):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TRACEFIX_INDEX", str(tmp_path_factory.mktemp("default") / "index"))
-        patch.setenv("TRACEFIX_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("TRACEFIX_CACHE", str(shared_folder / "cache"))
         yield
 
 
@@ -26,17 +34,15 @@ def data():
 
 
 @pytest.fixture(scope="session")
-def corpus_index(data, tmp_path_factory):
+def corpus_index(data, shared_folder):
     """The real corpus, indexed once. TRACEFIX_CORPUS_INDEX names a folder in which it is kept between runs."""
-    folder = Path(os.environ.get("TRACEFIX_CORPUS_INDEX") or tmp_path_factory.mktemp("corpus"))
-    summary = summarize(folder)
-    if not summary.threads or summary.awaiting_indexing:
-        files = [
-            data / "corpus" / "pytorch-forum.jsonl.gz",
-            data / "corpus" / "stackoverflow-pytorch.jsonl.gz",
-        ]
-        with IndexWriter.open(folder) as writer:
-            add(writer, read_threads(files))
+    folder = Path(os.environ.get("TRACEFIX_CORPUS_INDEX") or shared_folder / "corpus")
+    files = [data / "corpus" / f"{name}.jsonl.gz" for name in ("pytorch-forum", "stackoverflow-pytorch")]
+    with FileLock(shared_folder / "corpus.lock"):
+        summary = summarize(folder)
+        if not summary.threads or summary.awaiting_indexing:
+            with IndexWriter.open(folder) as writer:
+                add(writer, read_threads(files))
     return folder
 
 
