@@ -14,7 +14,6 @@ from rag.store.segment_files import Array
 
 FOLDS = 5
 _SAME_ERROR_GAIN = 0.2  # of a thread with the same error but not the fix, against 1 for the fix
-_PENALTY = 12.0
 _SHOWN = 5
 
 
@@ -23,6 +22,7 @@ class Recipe(NamedTuple):
     level: Sequence[str]
     # How much a query of each set counts, in the first step and in the second.
     shares: Mapping[str, tuple[float, float]]
+    penalty: float = 4
 
 
 def fit(lists: Sequence[Candidates], recipe: Recipe) -> Model:
@@ -57,8 +57,8 @@ def fit_order(lists: Sequence[Candidates], recipe: Recipe) -> dict[str, float]:
         scores = rows @ weights
         totals = np.logaddexp.reduceat(scores, starts)
         chances = np.exp(scores - np.repeat(totals, sizes)) * np.repeat(shares, sizes)
-        value = shares @ totals - targets @ scores + _PENALTY / 2 * weights @ weights
-        return value, (chances - targets) @ rows + _PENALTY * weights
+        value = shares @ totals - targets @ scores + recipe.penalty / 2 * weights @ weights
+        return value, (chances - targets) @ rows + recipe.penalty * weights
 
     weights = minimize(loss, np.zeros(len(recipe.order)), jac=True, method="L-BFGS-B").x
     return _named(recipe.order, weights / spread)

@@ -5,7 +5,7 @@ from eval.ranker.training import SMALL_INDEXES
 
 PARTS = {
     "vectors": ("cosine", "topic_cosine", "causes_cosine"),
-    "keywords": ("coverage", "reworded_coverage", "reworded_bm25"),
+    "keywords": ("coverage", "reworded_coverage", "message_bm25", "reworded_bm25"),
     "message comparison": ("reworded_message", "other_error", "same_subject", "same_direction"),
     "the user's code and prose": ("context_bm25", "context_in_answer"),
     "the guide's causes": ("causes_in_title", "causes_in_answer"),
@@ -22,7 +22,8 @@ RECIPES = {
     ("threads", True): Recipe(
         [name for names in PARTS.values() for name in names],
         ["lead", "reworded_bm25", "same_message", "same_subject", "context_in_answer"],
-        _GRADED | {"linked": (0.15, 0), "own-answer": (0.15, 0)},
+        _GRADED | {"linked": (0.1, 0), "own-answer": (0.1, 0)},
+        penalty=24,
     ),
     ("threads", False): Recipe(
         [
@@ -35,20 +36,22 @@ RECIPES = {
     ("notes", True): Recipe(
         [
             *("message_match", "message_precision", "message_mass", "exact_message", "same_subject"),
-            *("focus_cosine", "focus_in_answer"),
+            *("focus_cosine", "coverage", "focus_in_answer"),
         ],
-        [],
+        ["lead", "message_precision"],
         _NOTES,
     ),
     ("notes", False): Recipe(
-        ["message_match", "focus_cosine", "title_cosine", "focus_in_title", "focus_in_answer"], [], _NOTES
+        ["message_match", "cosine", "title_cosine", "heading_coverage", "coverage", "is_symptom"],
+        ["lead", "message_precision"],
+        _NOTES,
     ),
 }
 
 
 def without(recipe: Recipe, unwanted: set[str]) -> Recipe:
     order, level = ([name for name in names if name not in unwanted] for names in recipe[:2])
-    return Recipe(order, level, recipe.shares)
+    return recipe._replace(order=order, level=level)
 
 
 def keywords_only(recipe: Recipe) -> Recipe:

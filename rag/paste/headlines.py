@@ -49,7 +49,8 @@ _RULES = [
         (Weight.NATIVE, r"(?P<message>Detected \d+ oom.kill event.*|Out of memory: Kill.*)"),
         (
             Weight.NATIVE,
-            r"(?:[\w)] ?: |^nvcc |^)(?:fatal error(?: C\d+)?|fatal|error(?: ?\[?[A-Z]\d+\]?)?) *: (?P<message>.+)",
+            r"(?:[\w)] ?: |^nvcc |^)(?:fatal error(?: C\d+)?|fatal|error"
+            r"(?: ?\[?[A-Z]\d+\]?)?) *: (?P<message>.+)",
         ),
         (Weight.NATIVE, r"(?P<message>(?:undefined reference to|undefined symbol:|OMP: Error) .*)"),
         (Weight.NATIVE, r"(?P<message>\b(?:CUDA|cuDNN|NCCL|cuda runtime) error(?: \(\d+\))? ?: .*)"),

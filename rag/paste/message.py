@@ -21,7 +21,8 @@ _NOT_A_MESSAGE = re.compile(
 _DETAIL = re.compile(
     r"\s*(?:nccl[A-Z]\w+:|Last error:|(?:Missing|Unexpected) key\(s\)|size mismatch for|While copying"
     r"|Explanation:|WeightsUnpickler error:|\(\d\) |Please file an issue with the following"
-    r"|The current PyTorch install supports)"
+    r"|The current PyTorch install supports"
+    r"|[\w:]{1,80}\(.{0,400}\) -> .{1,200}:$)"
 )
 _CODE = re.compile(r"\s*(?:[\w.\[\], ]{1,60} [-+*/]?= |[\w.]{1,80}\(|(?:import|from|def|class|return|for) )")
 _DANGLING = re.compile(r"(?:[,(]|\b(?:the|an?|of|to|but|got|and|be|is|for|with|in|on|type|Specify|loading))$")

@@ -63,8 +63,8 @@ def agreement(ours: Message, theirs: Message) -> tuple[float, float]:
 
 def _by_keyword(vocabulary: Vocabulary, snapshot: Snapshot, threads: Array) -> Features:
     counts = snapshot.keywords.saturated_counts(vocabulary.terms, threads)
-    groups = np.array([vocabulary.reworded, vocabulary.context, vocabulary.causes])
-    reworded, context, causes = np.einsum("gt,ftc->gfc", groups, counts)
+    groups = np.array([vocabulary.message, vocabulary.reworded, vocabulary.context, vocabulary.causes])
+    message, reworded, context, causes = np.einsum("gt,ftc->gfc", groups, counts)
     # A word that only the question has may be anywhere in a dump of code.
     counts[Field.QUESTION] *= _IN_QUESTION_ONLY
     stated = counts[[Field.TITLE, Field.ERRORS, Field.ANSWER]].any(axis=0)
@@ -73,6 +73,7 @@ def _by_keyword(vocabulary: Vocabulary, snapshot: Snapshot, threads: Array) -> F
         "reworded_coverage": np.einsum("wt,tc->wc", vocabulary.wordings, np.sqrt(counts.max(axis=0))).max(
             axis=0
         ),
+        "message_bm25": message.max(axis=0),
         "reworded_bm25": reworded.max(axis=0),
         "context_bm25": context.max(axis=0),
         "context_in_answer": context[Field.ANSWER],

@@ -20,6 +20,7 @@ _SHORT_LIST = 8
 _CAUSE_TERMS = 150
 _NEARBY_CHARACTERS = 1_500
 _WHOLE_MESSAGE = 400
+_ERRORS = 4
 # A message that is not the root cause, such as a launcher's or a line of detail, counts for less.
 _SECOND_HAND = 0.8
 _TELLING_WEIGHT = 30
@@ -32,6 +33,13 @@ class _Wording(NamedTuple):
     total: float
 
 
+class _Said(NamedTuple):
+    """A paste's words and phrases."""
+
+    head: dict[str, float]  # those that open its message, with their weights
+    trust: dict[str, float]  # all of them, with how much each counts
+
+
 class Guide:
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
@@ -40,38 +48,47 @@ class Guide:
 
     def evidence(self, query: Query, k: int) -> tuple[Array, Features]:
         """The numbers of the likeliest notes, at least k of them, and what speaks for each."""
-        paste, index = query.paste, self.snapshot.keywords
-        root = Message.of(paste.error.signature, _WHOLE_MESSAGE) if paste.error else query.message
-        others = "\n".join(error.signature for error in paste.errors[1:4])
-        nearby = wording(f"{others}\n{signature_of(f'{paste.prose}{paste.code}'[:_NEARBY_CHARACTERS])}")
-        in_root = root.grams
-        around = in_root | {*whole_terms(nearby), *phrase_terms(nearby)}
-
-        grams, words = list(around), query.focus_terms
-        weights = self._weights(grams)
-        own = np.array([gram in query.message.grams for gram in grams]) * weights
-        by_message = index.score(grams, own + weights / 3, Field.ERRORS) / max(own.sum(), 1e-9)
-        word_weights = self._weights(words)
-        word_weights /= max(word_weights.sum(), 1e-9)
-        by_words = [index.score(words, word_weights, field) for field in TEXT_FIELDS]
-        by_topic = np.sum(by_words, axis=0)
-        if query.focus_vector is not None:
-            near, closeness = self.snapshot.vectors.nearest(query.focus_vector, 4 * _SHORT_LIST)
-            by_topic[near[::-1]] += closeness[::-1]
-
-        numbers = np.flatnonzero(index.searchable)
-        lists = (by_message, by_topic)
-        notes = np.unique([numbers[np.argsort(-score[numbers])[: max(k, _SHORT_LIST)]] for score in lists])
-        by_meaning = cosines([query.focus_vector], self.snapshot, notes)[0]
-        asked = {gram: weight for gram, weight in zip(grams, own.tolist(), strict=True) if weight}
-        matches = [_best_match(self._wordings(note), query.message, asked, in_root, around) for note in notes]
+        said = self._said(query)
+        weights = self._weights(query.focus_terms)
+        weights /= max(weights.sum(), 1e-9)
+        notes = self._short_list(query, said, weights, max(k, _SHORT_LIST))
+        matches = [_best_match(self._wordings(note), query.message, said) for note in notes.tolist()]
+        counts = self.snapshot.keywords.saturated_counts(query.focus_terms, notes)
+        focus, whole = cosines([query.focus_vector, query.whole_vector], self.snapshot, notes)
         return notes, {
             **dict(zip(_MATCH, np.array(matches, np.float32).T, strict=True)),
-            "title_cosine": by_meaning[Field.TITLE],
-            "focus_cosine": by_meaning.max(axis=0),
-            "focus_in_title": np.maximum(by_words[Field.TITLE], by_words[Field.QUESTION])[notes],
-            "focus_in_answer": by_words[Field.ANSWER][notes],
+            "focus_cosine": focus.max(axis=0),
+            "title_cosine": whole[Field.TITLE],
+            "cosine": whole.max(axis=0),
+            "heading_coverage": np.einsum("t,tn->n", weights, counts[: Field.ANSWER].any(axis=0)),
+            "coverage": np.einsum("t,tn->n", weights, counts.any(axis=0)),
+            "focus_in_answer": np.einsum("t,tn->n", weights, counts[Field.ANSWER]),
+            "is_symptom": np.array([not self._wordings(note) for note in notes.tolist()], np.float32),
         }
+
+    def _said(self, query: Query) -> _Said:
+        paste = query.paste
+        root = (Message.of(paste.error.signature, _WHOLE_MESSAGE) if paste.error else query.message).grams
+        others = [error.signature for error in paste.errors[1:_ERRORS]]
+        rest = signature_of(f"{paste.prose}\n{paste.code}"[:_NEARBY_CHARACTERS])
+        nearby = wording("\n".join([*others, rest]))
+        trust = dict.fromkeys([*whole_terms(nearby), *phrase_terms(nearby)], _SECOND_HAND)
+        head = sorted(query.message.grams)
+        return _Said(
+            dict(zip(head, self._weights(head).tolist(), strict=True)), trust | dict.fromkeys(root, 1)
+        )
+
+    def _short_list(self, query: Query, said: _Said, weights: Array, count: int) -> Array:
+        index, grams = self.snapshot.keywords, list(said.trust)
+        in_head = np.array([said.head.get(gram, 0) for gram in grams])
+        by_message = index.score(grams, in_head + self._weights(grams) / 3, Field.ERRORS)
+        by_topic = np.sum([index.score(query.focus_terms, weights, field) for field in TEXT_FIELDS], axis=0)
+        if (vector := query.whole_vector) is not None:
+            near, closeness = self.snapshot.vectors.nearest(vector, 4 * _SHORT_LIST)
+            # Reversed, so that of a note's passages the nearest is written last.
+            by_topic[near[::-1]] += closeness[::-1]
+        numbers = np.flatnonzero(index.searchable)
+        return np.unique([numbers[np.argsort(-score[numbers])[:count]] for score in (by_message, by_topic)])
 
     def _weights(self, grams: Sequence[str]) -> Array:
         index = self.snapshot.keywords
@@ -96,22 +113,14 @@ class Guide:
         return Background(wordings, list(dict.fromkeys(causes)), vector)
 
 
-def _best_match(
-    wordings: Sequence[_Wording],
-    head: Message,
-    asked: dict[str, float],
-    root: frozenset[str],
-    around: frozenset[str],
-) -> tuple[float, ...]:
+def _best_match(wordings: Sequence[_Wording], head: Message, said: _Said) -> tuple[float, ...]:
     """How the note's closest wording compares, in the order of `_MATCH`."""
     best: tuple[float, ...] = (0,) * len(_MATCH)
-    asked_total = sum(asked.values()) or 1
+    head_total = sum(said.head.values()) or 1
     for message, weights, total in wordings:
-        shared = sum(
-            weights[gram] * (1 if gram in root else _SECOND_HAND) for gram in around & weights.keys()
-        )
+        shared = sum(weights[gram] * said.trust[gram] for gram in weights.keys() & said.trust.keys())
         recall = shared / total
-        precision = sum(asked[gram] for gram in asked.keys() & weights.keys()) / asked_total
+        precision = sum(said.head[gram] for gram in weights.keys() & said.head.keys()) / head_total
         # A long message that matches says more than a short one.
         mass = shared / (shared + _TELLING_WEIGHT)
         subject, direction = agreement(head, message)

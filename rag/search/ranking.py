@@ -20,6 +20,7 @@ from rag.store.segment_files import Array
 # About this share of the solutions that nobody marked are right.
 _UNMARKED = 0.8
 EVEN_ODDS = 0.5
+_ONLY_RELATED = 0.99 * SAME_ERROR
 
 
 class Scored(NamedTuple):
@@ -33,11 +34,24 @@ def rank_notes(query: Query, guide: Guide, k: int) -> list[Scored]:
     name = model_name("notes", has_error=bool(query.paste.error), has_vectors=query.focus_vector is not None)
     confidences = fitted_models()[name].confidences(evidence)
     # A thread can have the right error with the wrong cause; a doubtful note is about another error.
-    confidences = np.where(confidences >= EVEN_ODDS, confidences, confidences * SAME_ERROR / EVEN_ODDS)
+    confidences = np.where(confidences >= EVEN_ODDS, confidences, confidences * _ONLY_RELATED / EVEN_ODDS)
     return [
         Scored(int(notes[at]), float(confidences[at]), note_reason(query, evidence, at))
         for at in np.argsort(-confidences, kind="stable")[:k]
     ]
+
+
+def rank_notes_or_wrappers(query: Query, guide: Guide, k: int) -> list[Scored]:
+    """Where no note fits the root cause, one on the error that carried it is the nearest thing to offer."""
+    notes = rank_notes(query, guide, k)
+    if notes[0].confidence >= EVEN_ODDS or len(query.paste.errors) < 2:
+        return notes
+    outer = Query.of(replace(query.paste, errors=query.paste.errors[1:]), encoder=None)
+    wrapper = rank_notes(outer, guide, 1)[0]
+    if wrapper.confidence < EVEN_ODDS:
+        return notes
+    related = Scored(wrapper.number, _ONLY_RELATED, "the note is on another error in your paste")
+    return [related, *(note for note in notes if note.number != wrapper.number)][:k]
 
 
 def with_background(query: Query, guide: Guide, best_note: Scored) -> Query:

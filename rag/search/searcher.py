@@ -17,7 +17,7 @@ from rag.search.hit import Hit, Kind
 from rag.search.levels import SAME_ERROR
 from rag.search.notes import Guide
 from rag.search.query import Query
-from rag.search.ranking import Scored, rank_notes, rank_threads, with_background
+from rag.search.ranking import Scored, rank_notes_or_wrappers, rank_threads, with_background
 from rag.search.version_conflict import version_conflict
 from rag.settings import Settings
 from rag.store.reader import IndexReader, Snapshot
@@ -54,7 +54,7 @@ class Searcher:
             raise TracefixError(f"The number of results must be at least 1, not {k}.")
         snapshot, model = self._current()
         query = Query.of(paste, model.encoder)
-        notes = rank_notes(query, model.guide, k)
+        notes = rank_notes_or_wrappers(query, model.guide, k)
         hits: list[Hit] = []
         if snapshot:
             allowed = filters.allowed(snapshot.keywords, unmarked=self.settings.search.unmarked_solutions)
