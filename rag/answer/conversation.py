@@ -25,6 +25,7 @@ _MAX_ADDED = 4_000
 class Topic:
     """The problem under discussion."""
 
+    first: Paste
     paste: Paste  # with what the user has added since
     details: frozenset[str] = frozenset()  # the terms of those additions
     shown: tuple[Cause, ...] = ()
@@ -53,7 +54,7 @@ def reply(
     # Words that could be either are a new question only if they have a likely fix of their own.
     if topic and move is None and answer.level != "likely":
         return _follow_up(searcher, "narrow", said, topic, k, filters)
-    return Turn("afresh", answer, Topic(said, shown=answer.causes))
+    return Turn("afresh", answer, Topic(said, said, shown=answer.causes))
 
 
 def _follow_up(searcher: Searcher, move: Move, said: Paste, topic: Topic, k: int, filters: Filters) -> Turn:
@@ -62,7 +63,8 @@ def _follow_up(searcher: Searcher, move: Move, said: Paste, topic: Topic, k: int
     details = topic.details | added
     rejected = topic.shown if move == "other-causes" else topic.rejected
     spent = {cause.thread_id for cause in rejected}
-    hits = searcher.search(paste, max(k, _CANDIDATES) + len(spent), filters)
+    # Without an error to hold on to, the search would drift to the words that were added.
+    hits = searcher.search(paste if paste.error else topic.first, max(k, _CANDIDATES) + len(spent), filters)
     remark = "Leaving out what you have seen" if move == "other-causes" else "Still the same problem"
     if details:
         mentions = {hit.thread_id: _mentions(searcher, hit, details) for hit in hits}
@@ -75,7 +77,9 @@ def _follow_up(searcher: Searcher, move: Move, said: Paste, topic: Topic, k: int
     hits = [hit for hit in hits if hit.thread_id in quoted or hit.thread_id not in spent]
     hits.sort(key=lambda hit: hit.thread_id not in quoted)
     answer = compose(paste, hits[:k], searcher.notices(), skip=rejected)
-    return Turn(move, answer, Topic(paste, details, (*rejected, *answer.causes), rejected), remark)
+    return Turn(
+        move, answer, Topic(topic.first, paste, details, (*rejected, *answer.causes), rejected), remark
+    )
 
 
 def _with_addition(paste: Paste, said: Paste) -> Paste:

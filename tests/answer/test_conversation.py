@@ -85,6 +85,12 @@ def test_a_long_description_with_no_fix_of_its_own_narrows(searcher):
     assert (turn.move, quotes(turn)[0]) == ("narrow", FIXES[4])
 
 
+def test_a_detail_does_not_lose_a_question_in_plain_words(searcher):
+    first, narrowed = converse(searcher, "Loss becomes NaN after a few epochs", "only with mixed precision")
+    assert narrowed.answer.hits[0] == first.answer.hits[0]
+    assert "mixed precision" in narrowed.topic.paste.text
+
+
 def test_a_new_traceback_forgets_details_and_rejections(searcher):
     first, _, _, other, again = converse(searcher, JAM, "no", "on a cluster", traceback(SHAPES), JAM)
     assert other.answer.hits[0].thread_id == "forum.example.org/1"

@@ -20,7 +20,7 @@ HIT = Hit(
 
 def sources(**fields):
     paste = parse(SHAPES)
-    turn = Turn("afresh", compose(paste, [replace(HIT, **fields)]), Topic(paste))
+    turn = Turn("afresh", compose(paste, [replace(HIT, **fields)]), Topic(paste, paste))
     return LexborHTMLParser(render("sources", turn=turn))
 
 
