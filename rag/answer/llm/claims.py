@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from rag.answer.sentences import sentences
 
+_MOST_SOURCES = 20
 _FENCE = re.compile(r"(`{3,}+|~{3,}+)([^\n`]*)\n")
 _LIST_MARKER = re.compile(r"\A(?:[-*+]|\d{1,2}[.)]|#{1,6})(?: +|\Z)")
 _CODE_OR_CITATION = re.compile(
@@ -55,9 +56,10 @@ def _claim(sentence: str) -> Claim | None:
     cited: list[int] = []
 
     def without_citation(found: re.Match[str]) -> str:
-        if not found[1]:
-            return found[0]
-        cited.extend(map(int, found[1].split(",")))
+        numbers = [int(number) for number in found[1].split(",")] if found[1] else []
+        if not numbers or (len(numbers) > 1 and max(numbers) > _MOST_SOURCES):
+            return found[0]  # code, or a shape such as [1, 128]
+        cited.extend(numbers)
         return ""
 
     text = _CODE_OR_CITATION.sub(

@@ -57,11 +57,11 @@ def test_verdicts(text, verdict):
 def test_claims_do_not_depend_on_how_the_reply_arrives(step):
     reply = (
         "<think>Hmm. So.</think>\n1. Use `a. B[1]` and x[2] here. [1] Then rest [2, 3].\n"
-        "- Fine (source 4).\n```py\nx = 1\n```\nCut off in the mid"
+        "- Fine at [1, 128] (source 4).\n```py\nx = 1\n```\nCut off in the mid"
     )
     assert claims(reply, step) == [
         Claim("Use `a. B[1]` and x[2] here.", (1,)),
         Claim("Then rest.", (2, 3)),
-        Claim("Fine.", (4,)),
+        Claim("Fine at [1, 128].", (4,)),
         Claim("x = 1", language="py"),
     ]
