@@ -18,7 +18,7 @@ from rag.store.vectors import Passages, VectorIndex, build_vectors, merge_vector
 
 _TOP = 10
 # What is kept depends on how much is asked for: the top 10 alone, or a ranker's candidates.
-_ASKED_FOR = (_TOP, 300)
+_ASKED_FOR = (_TOP, 48)
 _BLOCK = 32_768
 _SPREAD = 0.5
 

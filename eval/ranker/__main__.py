@@ -32,7 +32,7 @@ def main() -> None:
         save({name: asdict(model) for name, model in models.items()}, WEIGHTS_FILE)
         fitted_models.cache_clear()
 
-    with thread_sets(corpus) as asked_of:
+    with thread_sets(corpus, listers[False].guide) as asked_of:
         sets = {query_set.name: query_set for query_set, _ in asked_of}
         of_notes = (labelled("note", corpus.database), written(), sets["foreign"])
         notes, threads = {}, {}

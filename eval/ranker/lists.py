@@ -34,13 +34,13 @@ class Candidates:
 class Lister:
     def __init__(self, encoder: Encoder | None) -> None:
         self._encoder = encoder
-        self._guide = Guide(open_snapshot(guide_index(encoder)))
+        self.guide = Guide(open_snapshot(guide_index(encoder)))
         self._query = cache(lambda text: Query.of(parse(text), encoder))
 
     def notes(self, query_set: QuerySet) -> list[Candidates]:
-        ids, lists = _ids(self._guide.snapshot), []
+        ids, lists = _ids(self.guide.snapshot), []
         for asked in query_set.queries:
-            numbers, features = self._guide.evidence(self._query(asked.text), 1)
+            numbers, features = self.guide.evidence(self._query(asked.text), 1)
             lists.append(self._list(asked, query_set, [ids[number] for number in numbers], features))
         return lists
 
@@ -51,9 +51,9 @@ class Lister:
         for asked in query_set.queries:
             query = self._query(asked.text)
             if background:
-                query = with_background(query, self._guide, rank_notes(query, self._guide, 1)[0])
+                query = with_background(query, self.guide, rank_notes(query, self.guide, 1)[0])
             allowed = snapshot.keywords.searchable & (np.array(ids) != asked.held_out)
-            numbers, features = thread_evidence(query, snapshot, self._guide, allowed, _DEPTH)
+            numbers, features = thread_evidence(query, snapshot, self.guide, allowed, _DEPTH)
             lists.append(self._list(asked, query_set, [ids[number] for number in numbers], features))
         return lists
 

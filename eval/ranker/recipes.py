@@ -4,8 +4,8 @@ from eval.ranker.fitting import Recipe
 from eval.ranker.training import SMALL_INDEXES
 
 PARTS = {
-    "vectors": ("cosine", "topic_cosine", "causes_cosine"),
-    "keywords": ("coverage", "reworded_coverage", "message_bm25", "reworded_bm25"),
+    "vectors": ("cosine", "topic_cosine", "reworded_cosine", "causes_cosine"),
+    "keywords": ("coverage", "any_wording_coverage", "reworded_coverage", "message_bm25", "reworded_bm25"),
     "message comparison": ("reworded_message", "other_error", "same_subject", "same_direction"),
     "the user's code and prose": ("context_bm25", "context_in_answer"),
     "the guide's causes": ("causes_in_title", "causes_in_answer"),
@@ -13,7 +13,8 @@ PARTS = {
 }
 
 # Linked and own-answer queries have one known right result among others unknown, so they set no level.
-_GRADED = {"judged": (1, 1), "thread": (1, 1), "foreign": (0, 0.5)}
+_GRADED: dict[str, tuple[float, float]] = {"judged": (1, 1), "thread": (1, 1), "foreign": (0, 0.5)}
+_GRADED |= {"judged reworded": (0.3, 0.3), "thread reworded": (0.3, 0.3)}
 _GRADED |= {f"judged on {size}": (0, 0.2) for size in SMALL_INDEXES}
 # The judged queries are left out, as they measure what the guide covers.
 _NOTES = {"note": (1, 1), "foreign": (0, 1)}

@@ -42,7 +42,8 @@ def ablation(
 def calibrations(lists: Sequence[Candidates], sets: Mapping[str, QuerySet]) -> dict[str, Any]:
     """On the whole corpus and on small parts of it, where the same confidence must mean the same."""
     runs = _runs(lists, RECIPES["threads", True], seed=0)
-    return {name: asdict(calibration(sets[name], runs[name])) for name in runs if name.startswith("judged")}
+    names = ["judged", *(name for name in runs if name.startswith("judged on"))]
+    return {name: asdict(calibration(sets[name], runs[name])) for name in names}
 
 
 def guide_coverage(

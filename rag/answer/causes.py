@@ -17,8 +17,9 @@ from rag.search.version_conflict import version_conflict
 MOST_CAUSES = 3
 
 _MAX_CONTEXT = 3_000
-# Beside a post that matches well, a far weaker one is noise until the user asks for other causes.
-_SHARE_OF_BEST = 1 / 3
+# Beside a source that matches well, a far weaker post is noise until the user asks for other causes.
+_SHARE_OF_BEST_POST = 1 / 3
+_SHARE_OF_BEST_HIT = 1 / 8  # lower, as a note holds several causes and so outscores any one post
 _SAME_CAUSE = 0.22
 _LEAST_SUBSTANCE = 3
 # Words that answers to any error use.
@@ -40,8 +41,9 @@ def choose_causes(
     wanted = _terms_of_error(paste)
     matching = [(n, hit) for n, hit in enumerate(hits, 1) if level_of(hit.confidence) != "nothing"]
     posts = [(number, hit) for number, hit in matching if hit.kind != "guide"]
-    if not skip:
-        posts = [(n, hit) for n, hit in posts if hit.confidence >= _SHARE_OF_BEST * posts[0][1].confidence]
+    if posts and not skip:
+        least = max(_SHARE_OF_BEST_POST * posts[0][1].confidence, _SHARE_OF_BEST_HIT * hits[0].confidence)
+        posts = [(number, hit) for number, hit in posts if hit.confidence >= least]
 
     def unseen(number: int, hit: Hit) -> list[Cause]:
         causes = _note_causes(number, hit, paste, fact) or [_post_cause(number, hit, paste, wanted)]

@@ -15,7 +15,8 @@ _STOCK_HINT = re.compile(
     r"|\(no backtrace available|Check the documentation of torch.load"
 )
 _NOT_A_MESSAGE = re.compile(
-    r'\s*(?:File "|Traceback \(|frame #|>>>|(?:ninja|srun|slurmstepd): |at \S+ ?\(|[-=*_]{4}|warnings\.warn|\$ |\[…\])'
+    r'\s*(?:File "|Traceback \(|frame #|>>>|(?:ninja|srun|slurmstepd): |at \S+ ?\('
+    r"|[-=*_]{4}|warnings\.warn|\$ |\[…\])"
 )
 # Lines that PyTorch prints below the first, and that say more than it does.
 _DETAIL = re.compile(
@@ -75,6 +76,6 @@ def _cut_mid_word(lines: Sequence[Line], at: int) -> bool:
 def _without_markup(message: str, before: str) -> str:
     """End a message that stands inside a sentence where its quotes or emphasis end."""
     for mark in ("**", "`", '"'):
-        if before.rstrip().endswith(mark) and mark in message:
+        if before.count(mark) % 2 and before.rstrip().endswith(mark) and mark in message:
             return message.rpartition(mark)[0] if message.count(mark) > 2 else message.partition(mark)[0]
     return message.removesuffix("**")

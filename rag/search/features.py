@@ -15,6 +15,7 @@ from rag.store.segment_files import Array
 
 Features = dict[str, Array]  # a value for each candidate
 
+_MOST_VOTES = 50  # beyond this a thread is popular, not right
 _IN_QUESTION_ONLY = 0.4
 _SAME_ERROR = 0.6  # the overlap from which two messages are one error
 
@@ -26,7 +27,7 @@ def features(query: Query, vocabulary: Vocabulary, snapshot: Snapshot, threads: 
         **_by_meaning(query, snapshot, threads),
         **_by_message(query, profiles),
         "answer_length": np.log1p([profile.answer_length for profile, _ in profiles]) / math.log(1e4),
-        "answer_votes": np.log1p([max(profile.answer_votes, 0) for profile, _ in profiles]),
+        "answer_votes": np.log1p(np.clip([profile.answer_votes for profile, _ in profiles], 0, _MOST_VOTES)),
         "answer_doubts": np.array([profile.answer_doubts for profile, _ in profiles], np.float32),
     }
 
@@ -70,6 +71,7 @@ def _by_keyword(vocabulary: Vocabulary, snapshot: Snapshot, threads: Array) -> F
     stated = counts[[Field.TITLE, Field.ERRORS, Field.ANSWER]].any(axis=0)
     return {
         "coverage": np.einsum("t,tc->c", vocabulary.message, stated),
+        "any_wording_coverage": np.einsum("wt,tc->wc", vocabulary.wordings, stated).max(axis=0),
         "reworded_coverage": np.einsum("wt,tc->wc", vocabulary.wordings, np.sqrt(counts.max(axis=0))).max(
             axis=0
         ),
@@ -84,8 +86,11 @@ def _by_keyword(vocabulary: Vocabulary, snapshot: Snapshot, threads: Array) -> F
 
 def _by_meaning(query: Query, snapshot: Snapshot, threads: Array) -> Features:
     note = query.background.vector if query.background else query.focus_vector
-    whole, context, causes = cosines([query.whole_vector, query.context_vector, note], snapshot, threads)
+    wordings = [query.focus_vector, *(query.background.wording_vectors if query.background else ())]
+    vectors = [query.whole_vector, query.context_vector, note, *wordings]
+    whole, context, causes, *reworded = cosines(vectors, snapshot, threads)
     return {
+        "reworded_cosine": np.max(reworded, axis=(0, 1)),
         "cosine": whole.max(axis=0),
         "title_cosine": whole[Field.TITLE],
         "topic_cosine": np.maximum(whole[Field.TITLE], whole[Field.ANSWER]),

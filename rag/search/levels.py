@@ -7,7 +7,7 @@ Level = Literal["likely", "same-error", "nothing"]
 # A confidence is the chance that this very hit holds the fix. That is low even for the right error,
 # as one message has many causes.
 LIKELY = 0.5
-SAME_ERROR = 0.05
+SAME_ERROR = 0.06
 
 
 def level_of(confidence: float) -> Level:

@@ -105,12 +105,13 @@ class Guide:
     def _read_background(self, note: int) -> Background:
         thread = self.snapshot.database.thread_by_number(note)
         causes = terms(prose_of(thread.answers[0].markdown))[:_CAUSE_TERMS] if thread else []
-        vector = None
+        vector, wording_vectors = None, []
         for _, fields, passages in self.snapshot.vectors.passages_of(np.array([note])):
             summary = passages[0] + passages[np.argmax(fields == Field.ANSWER)]
             vector = summary / np.linalg.norm(summary)
+            wording_vectors = list(passages[fields == Field.ERRORS])
         wordings = [known.message for known in self._wordings(note)]
-        return Background(wordings, list(dict.fromkeys(causes)), vector)
+        return Background(wordings, list(dict.fromkeys(causes)), vector, wording_vectors)
 
 
 def _best_match(wordings: Sequence[_Wording], head: Message, said: _Said) -> tuple[float, ...]:

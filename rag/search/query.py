@@ -26,6 +26,7 @@ class Background(NamedTuple):
     wordings: list[Message]
     cause_terms: list[str]
     vector: Array | None
+    wording_vectors: list[Array]
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,7 +10,7 @@ from rag.store.segment_files import Array, Segment, owners, ranges
 
 # From here on a 4-bit fast scan picks a short list, and only that is scored with the full codes.
 APPROXIMATE_FROM = 50_000
-_SHORT_LIST_FACTOR = 3
+_SHORT_LIST = 600
 _TRAINING_SAMPLE = 8_192
 _BLOCK = 16_384
 
@@ -72,7 +72,7 @@ class VectorIndex:
         threads, cosines = [np.zeros(0, np.int64)], [np.zeros(0, np.float32)]
         for position, (segment, index) in enumerate(zip(self._segments, self._indexes, strict=True)):
             if index.ntotal:
-                scores, rows = index.search(query[None], min(passages, index.ntotal))
+                scores, rows = _search(index, query, min(passages, index.ntotal))
                 found = segment["threads"][rows[0]]
                 live = (rows[0] >= 0) & (self._owner[found] == position)
                 threads.append(found[live])
@@ -104,6 +104,14 @@ def find_vectors(segments: Sequence[Segment], hashes: Array) -> dict[int, Array]
     return found
 
 
+def _search(index: Any, query: Array, count: int) -> Any:
+    if not isinstance(index, faiss.IndexRefine):
+        return index.search(query[None], count)
+    parameters = faiss.IndexRefineSearchParameters()
+    parameters.k_factor = max(_SHORT_LIST / count, 2)
+    return index.search(query[None], count, params=parameters)
+
+
 def _single_threaded() -> None:
     # One query gains nothing from threads, and on macOS FAISS's OpenMP can crash beside torch's.
     faiss.omp_set_num_threads(1)
@@ -125,9 +133,7 @@ def _with_fast_scan(exact: Any) -> Any:
     coarse.train(exact.reconstruct_batch(np.linspace(0, exact.ntotal - 1, _TRAINING_SAMPLE, dtype=np.int64)))
     for start in range(0, exact.ntotal, _BLOCK):
         coarse.add(exact.reconstruct_n(start, min(_BLOCK, exact.ntotal - start)))
-    refined = faiss.IndexRefine(coarse, exact)
-    refined.k_factor = _SHORT_LIST_FACTOR
-    return refined
+    return faiss.IndexRefine(coarse, exact)
 
 
 def _segment(covered: Array, passages: Passages, index: Any) -> Segment:

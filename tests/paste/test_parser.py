@@ -97,6 +97,7 @@ def chained(first, link, second):
         ("RuntimeError: mat1 and mat2 shapes cannot be\nmultiplied (64x800 and 400x10)\nAny idea?", SHAPES),
         ("AttributeError: ‘list’ object has no attribute ‘cuda’", "AttributeError: 'list' object has no attribute 'cuda'"),
         (f'When I train I get "{SHAPES}" and I cannot see why.', SHAPES),
+        ('Exception in thread "main" java.lang.NullPointerException: "name" is null', 'NullPointerException: "name" is null'),
         (f"> **{SHAPES}**", SHAPES),
         (" ".join(traceback(SHAPES).split()), SHAPES),
         ("AssertionError:\nThe NVIDIA driver on your system is too old.", "AssertionError: The NVIDIA driver on your system is too old."),
