@@ -34,6 +34,9 @@ _TYPE = r"(?:_?[A-Z]\w{0,60}(?:Error|Exception|Warning|Failed|Interrupt)|Excepti
 _EXCEPTION = re.compile(rf"(?<![\w/\\-]){_MODULES}(?P<type>{_TYPE})(?:\*\*)? ?:(?!:)\s*")
 # A class with any name counts when it opens the line together with its module.
 _QUALIFIED_EXCEPTION = re.compile(rf"\s*[a-z_]\w{{1,40}}\.{_MODULES}(?P<type>[A-Z][a-z]+[A-Z]\w{{1,60}}): ")
+_ANY_CLASS = re.compile(
+    rf"{_MODULES}(?P<type>(?<=\.)[A-Za-z_]\w{{2,60}}|[A-Z][A-Za-z0-9]{{0,30}}[a-z][A-Z]\w{{1,40}}): "
+)
 _BARE_EXCEPTION = re.compile(rf"\s*{_MODULES}(?P<type>{_TYPE}|(?<=queue\.)Empty)$")
 _SPACED_EXCEPTION = re.compile(r"\b(?P<name>Runtime|Value|Type|Attribute|Index|Import) ?[Ee]rror ?[:-]\s*")
 _SOURCE_CODE = re.compile(r"\s*(?:except|class|def|raise|#)(?:\s|$)")
@@ -106,6 +109,12 @@ def read_headline(text: str) -> Headline | None:
     if found := _SPACED_EXCEPTION.search(text):
         return _headline(f"{found['name']}Error", text[found.end() :], Weight.EXCEPTION, found.start())
     return None
+
+
+def read_any_class(text: str) -> Headline | None:
+    """For the line below a frame, where a name such as `socket.gaierror` can only be an exception's."""
+    found = _ANY_CLASS.match(text)
+    return _headline(found["type"], text[found.end() :], Weight.EXCEPTION, 0) if found else None
 
 
 def weigh(kind: str, message: str, weight: Weight) -> Weight:

@@ -121,7 +121,7 @@ def _with_rank(log: Log, error: Error) -> str:
     if error.rank is not None or named is None:
         return log.text
     marked = "\n".join(f"[rank{named[1] or named[2]}]: {line}" for line in log.text.splitlines())
-    # The parser takes any error of a rank as fatal, also one that the job logged and outlived.
+    # Behind the mark, a line's own prefixes may read differently.
     cause = parse(marked).error
     return marked if cause and cause.signature == error.signature else log.text
 

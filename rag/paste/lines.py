@@ -42,6 +42,7 @@ _PREFIX = re.compile(
 _NCCL_RANK = re.compile(r"\[(?:PG [^\]]{0,80})?Rank (\d{1,6})\]")
 _TIME = re.compile(_CLOCK)
 _PROGRESS_BAR = re.compile(r"%\|[^|]{0,200}\|[^\[\]]{0,40}\[[^\]]{0,400}\]")
+_PERCENT = re.compile(r" {0,3}\d{1,3}$")
 # Where a line that lost its breaks, or that a progress bar ran into, starts anew.
 _GLUED = re.compile(r'(?<=\S) {0,8}(?=File "[^"]{1,300}", line \d|Traceback \(most recent call last\):)')
 
@@ -73,7 +74,9 @@ def _physical_lines(text: str) -> Iterator[str]:
         if not line.isascii():
             line = unicodedata.normalize("NFC", line).translate(_TYPOGRAPHY)
         if "%|" in line:
-            line = _PROGRESS_BAR.split(line)[-1]
+            *before, line = _PROGRESS_BAR.split(line)
+            # Another process's bar may follow an error on its line.
+            yield from (_PERCENT.sub("", piece[-_MAX_LINE:]) for piece in before if "Error: " in piece)
         if len(line) > 2 * _MAX_LINE:
             yield line[:_MAX_LINE]
             yield line[-_MAX_LINE:]

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from rag.paste.excerpt import GAP, excerpt
 from rag.paste.frames import is_frame_context, read_frame
-from rag.paste.headlines import Headline, Weight, read_headline, weigh
+from rag.paste.headlines import Headline, Weight, read_any_class, read_headline, weigh
 from rag.paste.lines import Line, read_lines
 from rag.paste.message import read_message
 from rag.paste.records import Error, Frame, Paste
@@ -17,6 +17,8 @@ from rag.paste.versions import read_versions
 _TRACEBACK_FURNITURE = re.compile(
     r"Traceback \(most recent|The above exception was|terminate called after|^\s*[-=─╭╰]{5}|^\s*\d+ frames$"
 )
+_HANDLED = "During handling of the above"
+_CHAIN_LINKS = (_HANDLED, "The above exception was the direct cause")
 _PYTHON = re.compile(
     r"^\s*(?:(?:import|def|class|return) |from \S+ import|#|>>>)|\w\(|\w\[| = |^\s{4}|[:{},]$"
 )
@@ -45,6 +47,7 @@ class _Reader:
         self.code: list[str] = []
         self._frames: defaultdict[int | None, list[Frame]] = defaultdict(list)
         self._left_out = 0
+        self._after_frame = -1
 
     def read(self) -> None:
         at = 0
@@ -54,15 +57,21 @@ class _Reader:
     def _read_from(self, at: int) -> int:
         line = self.lines[at]
         if framed := read_frame(self.lines, at):
-            return self._read_frame(*framed, at)
+            self._after_frame = self._read_frame(*framed, at)
+            return self._after_frame
         context = is_frame_context(line.text)
-        headline = read_headline(line.text)
+        headline = read_headline(line.text) or (
+            read_any_class(line.text) if at == self._after_frame else None
+        )
         if headline and not (context and "raise " in line.text):
             return self._read_error(headline, at)
+        if context and at == self._after_frame:
+            self._after_frame += 1
         if line.text == GAP.strip():
             self._left_out += LINES_BETWEEN_INCIDENTS
-        elif line.text.startswith("During handling of the above") and self.sightings:
-            self.sightings[-1].handled = True
+        elif line.text.startswith(_CHAIN_LINKS) and self.sightings:
+            self.sightings[-1].chained = True
+            self.sightings[-1].handled = line.text.startswith(_HANDLED)
         elif "Traceback (most recent" in line.text:
             self._frames[line.rank].clear()
         elif not context and not _TRACEBACK_FURNITURE.search(line.text):
@@ -107,5 +116,7 @@ def _is_code(text: str) -> bool:
 
 def _with_borrowed_frames(error: Error, sightings: list[Sighting]) -> Error:
     """A kernel assertion or a quoted message has no frames; the exception that reported it has."""
-    frames = next((s.error.frames for s in sightings if s.error.frames and s.weight > Weight.WRAPPER), ())
+    seen_at = next(s.line_number for s in sightings if s.error.signature == error.signature)
+    recent = (s for s in sightings if s.line_number >= seen_at - LINES_BETWEEN_INCIDENTS)
+    frames = next((s.error.frames for s in recent if s.error.frames and s.weight > Weight.WRAPPER), ())
     return replace(error, frames=frames)

@@ -12,6 +12,7 @@ _PROBES = {"KeyError", "StopIteration", "AttributeError", "InvalidHeaderError", 
 _LAUNCHERS_VERDICT = re.compile(
     r"Root Cause \(first observed failure\):.{0,400}?rank\s*: (\d{1,6})", re.DOTALL
 )
+_FATAL = re.compile(r"CANCELLED|oom.kill|Out of memory: Kill|CUDA|cuDNN|NCCL|Assertion")
 LINES_BETWEEN_INCIDENTS = 300
 
 
@@ -21,6 +22,7 @@ class Sighting:
     weight: Weight
     line_number: int
     time: str | None
+    chained: bool = False  # another exception was raised from it, or while it was handled
     handled: bool = False
 
 
@@ -29,19 +31,27 @@ def root_cause_first(sightings: Sequence[Sighting], text: str) -> tuple[Error, .
     verdict = _LAUNCHERS_VERDICT.search(text)
     first_rank = int(verdict[1]) if verdict else -1
     heaviest = max((sighting.weight for sighting in sightings), default=Weight.WARNING)
-    by_clock = all(sighting.time for sighting in sightings if sighting.weight == heaviest)
+    times = [sighting.time for sighting in sightings if sighting.weight == heaviest]
+    hours = [int(time[:2]) for time in times if time]
+    by_clock = len(hours) == len(times)
+    past_midnight = bool(hours) and max(hours) - min(hours) > 12
     last_incident = _start_of_last_incident(sightings)
+    ranks_alive = {None, *(s.error.rank for s in sightings if s.line_number >= last_incident)}
+    traced = {sighting.error.signature for sighting in sightings if sighting.error.frames}
 
     def order(sighting: Sighting) -> tuple[object, ...]:
         error = sighting.error
-        # A job goes on after an error that it logs, but not after one rank has died.
-        survived = sighting.line_number < last_incident and error.rank is None
+        time = (sighting.time or "") if by_clock else ""
+        # A job goes on after an error that it logs. A rank that is not heard of again has died of it.
+        survived = sighting.line_number < last_incident and error.rank in ranks_alive
+        only_mentioned = bool(error.type) and error.signature not in traced and not sighting.chained
         return (
             survived and sighting.weight != Weight.KERNEL_ASSERTION,
             -sighting.weight,
             not error.message or (sighting.handled and error.type in _PROBES),
             error.rank != first_rank,
-            (sighting.time or "") if by_clock else "",
+            only_mentioned,
+            (past_midnight and time < "12", time),
             sighting.line_number,
         )
 
@@ -57,9 +67,12 @@ def root_cause_first(sightings: Sequence[Sighting], text: str) -> tuple[Error, .
 
 
 def _start_of_last_incident(sightings: Sequence[Sighting]) -> int:
+    last_traced = max((s.line_number for s in sightings if s.error.frames), default=0)
     start = previous = 0
     for sighting in sightings:
-        if sighting.weight >= Weight.NATIVE:
+        # Long after the last traceback, a line with "error:" is most often the clean-up's.
+        could_end_the_job = sighting.line_number < last_traced or _FATAL.search(sighting.error.message)
+        if sighting.weight > Weight.NATIVE or (sighting.weight == Weight.NATIVE and could_end_the_job):
             if sighting.line_number - previous > LINES_BETWEEN_INCIDENTS:
                 start = sighting.line_number
             previous = sighting.line_number

@@ -44,7 +44,11 @@ _ADVICE = re.compile(
     r"\b(?:(?:re)?install(?:ing)?|(?:up|down)grad(?:e|ed|ing)|switch(?:ed|ing)? to|revert|roll back"
     r"|(?:you (?:need|have) to|should|must|try|please) use)\b([^\n]{0,200})"
 )
-_END_OF_ADVICE = re.compile(r"[.!?] |, (?:but|which|as|since)\b")
+_END_OF_ADVICE = re.compile(r"[.!?] |, (?:but|which|as|since|not)\b| instead of ")
+_ADVISED_AGAINST = re.compile(
+    r"(?:\bnot|n['’]t|never|no need|avoid|instead of|without)(?: need| have| to)* $"
+)
+_LEFT_BEHIND = re.compile(r"\bfrom (?P<name>(?:py)?torch|cuda)?[ =v]{0,2}\d[\d.]{0,8}(?P<onward> to )?")
 _NOT_A_MINIMUM = r"(?![\d.]{0,6}(?:\+(?![a-z])|,? (?:or|and) (?:newer|later|higher|above|up)))"
 _TORCH_PIN = re.compile(
     rf"(?<![a-z_-])(?:py)?torch(?: version| to)?[ =v`-]{{1,4}}([0-2])\.(\d\d?+){_NOT_A_MINIMUM}"
@@ -79,11 +83,19 @@ def _pins(markdown: str) -> tuple[Version, Version]:
     """The newest PyTorch and CUDA that the post says to install; empty where it names none."""
     torch: list[Version] = []
     cuda: list[Version] = []
-    for found in _ADVICE.finditer(markdown.lower().replace("\\\n", " ")):
-        advice = _END_OF_ADVICE.split(found[1], maxsplit=1)[0]
+    text = markdown.lower().replace("\\\n", " ")
+    for found in _ADVICE.finditer(text):
+        if _ADVISED_AGAINST.search(text[max(found.start() - 30, 0) : found.start()]):
+            continue
+        advice = _LEFT_BEHIND.sub(_name_of_target, _END_OF_ADVICE.split(found[1], maxsplit=1)[0])
         torch += map(_version, _TORCH_PIN.findall(advice))
         cuda += map(_version, _CUDA_PIN.findall(advice))
     return max(torch, default=()), max(cuda, default=())
+
+
+def _name_of_target(left_behind: re.Match[str]) -> str:
+    """An upgrade "from CUDA 9 to 11" pins CUDA 11."""
+    return f"{left_behind['name']} " if left_behind["name"] and left_behind["onward"] else ""
 
 
 def _conflict_with_gpu(torch: Version, cuda: Version, paste: Paste) -> str | None:

@@ -103,6 +103,11 @@ def chained(first, link, second):
         ("AssertionError:\nThe NVIDIA driver on your system is too old.", "AssertionError: The NVIDIA driver on your system is too old."),
         ("torch._C._LinAlgError: linalg.inv: singular matrix", "_LinAlgError: linalg.inv: singular matrix"),
         ("triton.runtime.errors.OutOfResources: out of resource", "OutOfResources: out of resource"),
+        (traceback("socket.gaierror: [Errno -2] Name or service not known"), "gaierror: [Errno -2] Name or service not known"),
+        (traceback("    ^^^^^^\nBadConfig: no such layer"), "BadConfig: no such layer"),
+        (f"{SHAPES} 40%|████      | 4/10 [00:02<00:03,  1.9it/s]", SHAPES),
+        (f"Skipping a sample after OSError: truncated image\n{traceback(SHAPES)}", SHAPES),
+        (f"ValueError: bad sample\n\nThe above exception was the direct cause of the following exception:\n\n{traceback(SHAPES)}", "ValueError: bad sample"),
         ("epoch 3\nslurmstepd: error: Detected 1 oom_kill event in StepId=5.0.\nsrun: error: n1: task 0: Exited with exit code 1", "Detected 1 oom_kill event in StepId=5.0."),
         ("slurmstepd: error: *** JOB 5 ON n1 CANCELLED AT 2025-01-02T03:04:05 DUE TO TIME LIMIT ***", "JOB 5 ON n1 CANCELLED AT 2025-01-02T03:04:05 DUE TO TIME LIMIT"),
     ],
@@ -132,6 +137,31 @@ def test_names_the_rank_that_failed_first():
     assert parse(f"{late}\n{early}").error.rank == 3
     verdict = "Root Cause (first observed failure):\n[0]:\n  rank      : 2 (local_rank: 2)"
     assert parse(f"[rank0]: KeyError: 'x'\n[rank2]: ValueError: bad sample\n{verdict}").error.rank == 2
+
+
+def test_a_job_may_fail_around_midnight():
+    assert parse("00:00:02 [rank0]: KeyError: 'x'\n23:59:58 [rank3]: ValueError: bad sample").error.rank == 3
+
+
+STEPS = "\nstep 1 loss 0.25" * 400 + "\n"
+
+
+def on_rank(rank, text):
+    return "\n".join(f"[rank{rank}]: {line}" for line in text.splitlines())
+
+
+def test_a_rank_that_is_heard_of_again_survived_its_first_error():
+    first, last = traceback("OSError: bad image"), traceback(SHAPES)
+    assert parse(on_rank(0, first) + STEPS + on_rank(0, last)).error.line == SHAPES
+    assert parse(on_rank(1, first) + STEPS + on_rank(0, last)).error.line == "OSError: bad image"
+
+
+def test_a_late_line_replaces_a_traceback_only_if_it_ended_the_job():
+    log = traceback(SHAPES) + STEPS
+    assert parse(f"{log}rsync: error: some files were not sent").error.line == SHAPES
+    killed = parse(f"{log}slurmstepd: error: Detected 1 oom_kill event in StepId=5.0.").error
+    assert killed.message.startswith("Detected 1 oom_kill")
+    assert not killed.frames
 
 
 def test_a_killed_rank_comes_before_the_time_outs_that_followed():
@@ -171,6 +201,11 @@ def test_plain_words_and_code_have_no_error():
 def test_reads_versions():
     paste = parse("torch==2.5.1+cu121 on Python 3.12; a card with CUDA capability sm_120 is not compatible")
     assert paste.versions == {"torch": "2.5.1", "cuda": "12.1", "python": "3.12", "gpu_arch": "sm_120"}
+
+
+def test_reads_no_version_of_another_package_or_of_the_driver():
+    packages = "facenet-pytorch 2.5.3\nopencv-python 3.4.2\nipython 3.2.1"
+    assert parse(f"{packages}\n| Driver Version: 550.54.14    CUDA Version: 12.4 |").versions == {}
 
 
 @pytest.mark.parametrize("steps", [1_000, 2_000_000])

@@ -26,6 +26,7 @@ TORCH_2_FRAME = 'File "torch/nn/modules/module.py", line 9, in _wrapped_call_imp
         ("pip install torch===1.7.1+cpu", TORCH_2_FRAME, "older than your PyTorch 2."),
         ("pip install https://example.org/torch-1.0.1-cp36.whl", NEW_PYTHON, "no build for your Python 3.12"),
         ("You need to use CUDA 9.2", "With CUDA 12.1 my build fails", "older than your CUDA 12.1"),
+        ("I upgraded from CUDA 9.0 to 10.1", NEW_GPU, "It installs CUDA 10.1"),
         ("Install the cu126 wheel", OLD_DRIVER, "your driver supports up to 11.4"),
     ],
 )
@@ -38,6 +39,9 @@ def test_names_the_conflict(advice, paste, reason):
     [
         ("Install the cu128 wheel instead of cu121", NEW_GPU),
         ("Install a build for CUDA 12", NEW_GPU),
+        ("Upgrade from CUDA 11.8 to 12.8", NEW_GPU),
+        ("Upgrading from PyTorch 1.4 fixed it", TORCH_2_FRAME),
+        ("You don't need to install CUDA 10", NEW_GPU),
         ("Upgrade to PyTorch 1.10 or newer", TORCH_2_FRAME),
         ("pip install 'torch>=1.6'", TORCH_2_FRAME),
         ("Reinstall the driver. I ran this on PyTorch 1.4 with CUDA 10.1.", NEW_GPU),
