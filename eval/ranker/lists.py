@@ -34,7 +34,7 @@ class Candidates:
 class Lister:
     def __init__(self, encoder: Encoder | None) -> None:
         self._encoder = encoder
-        self.guide = Guide(open_snapshot(guide_index(encoder)))
+        self.guide = Guide(guide_index(encoder))
         self._query = cache(lambda text: Query.of(parse(text), encoder))
 
     def notes(self, query_set: QuerySet) -> list[Candidates]:

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from rag.encoders.encoder import Encoder
+from rag.encoders.encoder import Encoder, load_encoder
 from rag.errors import TracefixError
 from rag.settings import EncoderSettings
 
@@ -26,7 +26,9 @@ class Space:
 
     @classmethod
     def of(cls, encoder: Encoder) -> Self:
-        settings = EncoderSettings(encoder.settings.backend, encoder.settings.model)
+        folder = Path(encoder.settings.model).expanduser()
+        model = str(folder.absolute()) if folder.is_dir() else encoder.settings.model
+        settings = EncoderSettings(encoder.settings.backend, model)
         return cls(settings, tuple(round(float(value), 4) for value in encoder.encode([_PROBE])[0]))
 
     @classmethod
@@ -50,10 +52,13 @@ class Space:
             )
 
 
-def choose_encoder(wanted: EncoderSettings | None, space: Space | None, folder: Path) -> EncoderSettings:
+def choose_encoder(wanted: EncoderSettings | None, space: Space | None, folder: Path) -> Encoder:
     """The configured encoder, else one copied into the index, else the index's own, else the default."""
     if wanted:
-        return wanted
+        return load_encoder(wanted)
     if (folder / "encoder").is_dir():
-        return EncoderSettings(model=str(folder / "encoder"))
-    return _ONNX_EXPORTS.get(space.encoder.model, space.encoder) if space else EncoderSettings()
+        copy = load_encoder(EncoderSettings(model=str(folder / "encoder")))
+        # A rebuild for another model leaves the copy behind.
+        if space is None or space.holds(copy):
+            return copy
+    return load_encoder(_ONNX_EXPORTS.get(space.encoder.model, space.encoder) if space else EncoderSettings())

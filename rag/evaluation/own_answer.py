@@ -40,7 +40,7 @@ def answers_index(
     progress: Progress = no_progress,
 ) -> Iterator[tuple[Path, EncoderSettings]]:
     """A temporary index of the set's answers alone, and its encoder, which is that of `database`."""
-    encoder = choose_encoder(encoder, stored_space(database), database.folder)
+    encoder = choose_encoder(encoder, stored_space(database), database.folder).settings
     thread_ids = dict.fromkeys(thread_id for grades in query_set.qrels.values() for thread_id in grades)
     with TemporaryDirectory(prefix="tracefix-eval-", ignore_cleanup_errors=True) as folder:
         with IndexWriter.open(Path(folder), encoder, progress) as writer:

@@ -6,6 +6,7 @@ import json
 import logging
 import os
 import sys
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -56,8 +57,18 @@ def _stand_in(error: UnicodeError) -> tuple[str, int]:
 
 
 class _Remarks(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self.recent: deque[str] = deque(maxlen=10)
+
     def emit(self, record: logging.LogRecord) -> None:
-        remark(self.format(record))
+        self.recent.append(text := self.format(record))
+        remark(text)
+
+
+def was_logged(text: str) -> bool:
+    handlers = logging.getLogger("rag").handlers
+    return any(text in handler.recent for handler in handlers if isinstance(handler, _Remarks))
 
 
 @contextmanager

@@ -5,12 +5,15 @@ import hashlib
 import logging
 import shutil
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from rag.encoders.encoder import Encoder
 from rag.encoders.space import Space
+from rag.errors import TracefixError
 from rag.settings import cache_folder
 from rag.sources.notes import GUIDE_FOLDER, read_guide
+from rag.store.reader import IndexReader, Snapshot
 
 _log = logging.getLogger(__name__)
 
@@ -18,27 +21,44 @@ _log = logging.getLogger(__name__)
 _INPUTS = ("guide/*.*", "sources/notes.py", "paste/*.py", "ingest/*.py", "store/*.py")
 
 
-def guide_index(encoder: Encoder | None) -> Path:
-    """The folder of the guide's index for this encoder, built on first use."""
+def guide_index(encoder: Encoder | None) -> Snapshot:
+    """The guide's index for this encoder. It is built on first use, and again if the cache was damaged."""
     folder = cache_folder() / f"guide-{Space.of(encoder).key if encoder else 'keywords'}-{_content_key()}"
-    if folder.is_dir():
-        return folder
+    with suppress(TracefixError, OSError):
+        return _open(folder)
     _log.info("Indexing the built-in guide. This happens once.")
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        draft = Path(tempfile.mkdtemp(prefix="draft-", dir=folder.parent))
-    except OSError:
+        return _open(_publish(_draft(folder.parent, encoder), folder))
+    except (TracefixError, OSError):
         _log.warning(
             "%s is not writable, so the guide is indexed at each start. Set TRACEFIX_CACHE.", folder.parent
         )
-        draft = Path(tempfile.mkdtemp(prefix="tracefix-guide-"))
+        return _open(_draft(None, encoder))
+
+
+def _open(folder: Path) -> Snapshot:
+    if snapshot := IndexReader(folder).snapshot():
+        return snapshot
+    raise TracefixError(f"The guide's index in {folder} is missing.")
+
+
+def _draft(parent: Path | None, encoder: Encoder | None) -> Path:
+    draft = Path(tempfile.mkdtemp(prefix="tracefix-draft-", dir=parent))
     atexit.register(shutil.rmtree, draft, ignore_errors=True)
     _build(draft, encoder)
-    try:
+    return draft
+
+
+def _publish(draft: Path, folder: Path) -> Path:
+    with suppress(TracefixError):
+        _open(folder)
+        return folder  # Another process was quicker.
+    shutil.rmtree(folder, ignore_errors=True)
+    draft.chmod(0o755)  # The users of a cluster may share one cache.
+    with suppress(OSError):
         return draft.rename(folder)
-    except OSError:
-        # Another process was quicker, or there is no cache.
-        return folder if folder.is_dir() else draft
+    return draft
 
 
 def _build(folder: Path, encoder: Encoder | None) -> None:

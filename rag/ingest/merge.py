@@ -12,9 +12,10 @@ _NUMBERED_USER = re.compile(r"user-?\d+")
 _SIGNS: tuple[Callable[[Post], object], ...] = (
     lambda post: post.number,
     lambda post: post.url and (post.url, post.markdown),
-    lambda post: post.author and post.created and (post.author, post.created),
-    lambda post: post.url,
+    lambda post: post.author and (post.author, post.markdown),
     lambda post: (post.markdown,),
+    lambda post: post.url,
+    lambda post: post.author and post.created and (post.author, post.created),
 )
 # The share of their words that two posts must have in common, and how much of it a mark on both stands for.
 _SAME_POST = 0.7
@@ -54,7 +55,7 @@ def _merge_answers(older: Thread, newer: Thread) -> tuple[Post, ...]:
     merged = list(newer.answers)
     # A copy without a mark may simply not record marks: only a complete fetch withdraws one.
     old_posts = [replace(post, accepted=False) for post in older.answers] if newer.solved else older.answers
-    twins = _pair(older.answers, newer.answers)
+    twins = _pair(_with_own_urls(older), _with_own_urls(newer))
     for position, post in enumerate(old_posts):
         if (twin := twins.get(position)) is None:
             merged.append(post)
@@ -65,6 +66,11 @@ def _merge_answers(older: Thread, newer: Thread) -> tuple[Post, ...]:
     elif len(merged) > len(newer.answers) and all(post.created for post in merged):
         merged.sort(key=lambda post: post.created or "")
     return tuple(merged)
+
+
+def _with_own_urls(thread: Thread) -> list[Post]:
+    """A link to the thread does not tell its posts apart."""
+    return [replace(post, url=None) if post.url == thread.url else post for post in thread.answers]
 
 
 def _pair(old: Sequence[Post], new: Sequence[Post]) -> dict[int, int]:

@@ -12,7 +12,7 @@ from datetime import datetime
 
 from rag.sources.fields import Record
 from rag.sources.remote.site import Held, Site
-from rag.store.database import Database
+from rag.store.database import Database, sync_key
 from rag.thread import Thread
 
 
@@ -26,7 +26,7 @@ class Ledger:
         for thread_id in self._database.thread_ids(self._site):
             number = thread_id.rpartition("/")[2]
             if _is_number(number) and (thread := self._database.thread(thread_id)):
-                entry = self._database.state(_key(thread))
+                entry = self._database.state(sync_key(thread.id))
                 if not entry or entry["checksum"] != _checksum(thread):
                     entry = {"version": None, "fetched": 0}
                 created = (
@@ -41,7 +41,7 @@ class Ledger:
         with self._database.transaction():
             for thread, version in saved:
                 entry = {"version": version, "fetched": int(time.time()), "checksum": _checksum(thread)}
-                self._database.set_state(_key(thread), entry)
+                self._database.set_state(sync_key(thread.id), entry)
 
     def bookmark(self) -> Record | None:
         """None too if threads were removed since, for they may lie before it."""
@@ -61,10 +61,6 @@ class Ledger:
 def _is_number(text: str) -> bool:
     """An imported thread may have an id that is not the site's own."""
     return text.isdecimal() and len(text) < 19 and text == str(int(text))
-
-
-def _key(thread: Thread) -> str:
-    return f"sync {thread.id}"
 
 
 def _checksum(thread: Thread) -> int:

@@ -11,11 +11,12 @@ from typing import Literal, Self
 
 from filelock import FileLock, Timeout
 
-from rag.encoders.encoder import Encoder, EncoderUnavailableError, load_encoder
+from rag.encoders.encoder import Encoder, EncoderUnavailableError
 from rag.encoders.space import Space, choose_encoder
 from rag.errors import TracefixError
 from rag.ingest.indexing import Progress, index_keywords, index_vectors
 from rag.ingest.merge import merge
+from rag.ingest.note_ids import with_free_id
 from rag.settings import EncoderSettings
 from rag.store import keywords, vectors
 from rag.store.database import Database
@@ -121,6 +122,8 @@ class IndexWriter:
         delete_stray_segments(self.database)
 
     def _save(self, thread: Thread, complete: bool) -> Outcome:
+        if thread.is_note:
+            thread = with_free_id(thread, self.database)
         stored = self.database.thread(thread.id)
         merged = merge(stored, thread, complete=complete) if stored else thread
         if merged == stored:
@@ -131,7 +134,7 @@ class IndexWriter:
     def _load_encoder(self) -> Encoder:
         if self._encoder is None or isinstance(self._encoder, EncoderSettings):
             space = stored_space(self.database)
-            self._encoder = load_encoder(choose_encoder(self._encoder, space, self.database.folder))
+            self._encoder = choose_encoder(self._encoder, space, self.database.folder)
         return self._encoder
 
     def _available_encoder(self) -> Encoder | None:

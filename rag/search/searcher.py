@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Lock
 
-from rag.encoders.encoder import Encoder, EncoderUnavailableError, load_encoder
+from rag.encoders.encoder import Encoder, EncoderUnavailableError
 from rag.encoders.space import Space, choose_encoder
 from rag.errors import TracefixError
 from rag.ingest.guide_index import guide_index
@@ -109,20 +109,13 @@ class Searcher:
     def _load_model(self, space: Space | None) -> _Model:
         encoder = trouble = None
         try:
-            encoder = load_encoder(choose_encoder(self.settings.encoder, space, self.folder))
+            encoder = choose_encoder(self.settings.encoder, space, self.folder)
         except EncoderUnavailableError as error:
             trouble = f"{error} Searching by keyword only."
             _log.warning("%s", trouble)
         if encoder and space:
             space.require(encoder, self.folder)
-        return _Model(space, encoder, trouble, _open_guide(encoder))
-
-
-def _open_guide(encoder: Encoder | None) -> Guide:
-    folder = guide_index(encoder)
-    if snapshot := IndexReader(folder).snapshot():
-        return Guide(snapshot)
-    raise TracefixError(f"The guide's cache in {folder} is damaged. Delete that folder.")
+        return _Model(space, encoder, trouble, Guide(guide_index(encoder)))
 
 
 def _hits(snapshot: Snapshot, ranked: list[Scored]) -> Iterator[Hit]:

@@ -48,6 +48,11 @@ class SegmentEntry(NamedTuple):
     checksum: int
 
 
+def sync_key(thread_id: str) -> str:
+    """The key of the state in which a sync notes what it has seen of a thread."""
+    return f"sync {thread_id}"
+
+
 class Database:
     def __init__(self, folder: Path, *, writable: bool = False) -> None:
         self.folder = folder
@@ -66,6 +71,8 @@ class Database:
                     f"The index in {folder} has format {version}, and this tracefix reads format {FORMAT}. "
                     "Upgrade tracefix to open it."
                 )
+            # The text of a removed thread must not linger in free pages: people pass indexes around.
+            self._connection.execute("PRAGMA secure_delete = ON")
 
     def _create(self, *, on_disk: bool) -> None:
         if not on_disk:
@@ -137,6 +144,7 @@ class Database:
             "UPDATE threads SET body = NULL, revision = (SELECT max(revision) + 1 FROM threads) WHERE id = ?",
             thread_id,
         )
+        self._run("DELETE FROM state WHERE key = ?", sync_key(thread_id))
 
     def segments(self) -> list[SegmentEntry]:
         """Oldest first."""

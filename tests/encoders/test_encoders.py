@@ -35,7 +35,7 @@ def test_the_two_back_ends_agree(onnx, original):
 
 
 def test_an_index_built_with_torch_is_asked_without_it(original, tmp_path):
-    assert choose_encoder(None, Space.of(original), tmp_path) == EncoderSettings()
+    assert choose_encoder(None, Space.of(original), tmp_path).settings == EncoderSettings()
 
 
 def test_a_vector_does_not_depend_on_its_batch(onnx):

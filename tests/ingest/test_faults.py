@@ -103,7 +103,7 @@ def test_without_a_model_search_uses_keywords_and_says_so(index, dump, no_networ
     assert added.returncode == 0
     assert "keyword only" in added.stderr
     asked = tracefix("ask", SHAPES, "--index", index, "--json", "--no-guide", **no_network)
-    assert "keyword only" in asked.stderr
+    assert asked.stderr.count("Searching by keyword only") == 1
     assert json.loads(asked.stdout)["found"]
     assert json.loads(asked.stdout)["hits"][0]["thread_id"] == THREADS[0].id
     assert summarize(index).awaiting_indexing == 1
@@ -116,3 +116,12 @@ def test_an_index_with_its_encoder_works_on_a_machine_without_network(index, no_
     asked = tracefix("ask", SHAPES, "--index", index, "--json", "--no-guide", **no_network)
     assert "keyword only" not in asked.stdout + asked.stderr
     assert json.loads(asked.stdout)["hits"][0]["thread_id"] == THREADS[0].id
+
+
+def test_a_damaged_cache_of_the_guide_is_made_again(tmp_path, no_network):
+    environment = no_network | {"TRACEFIX_CACHE": str(tmp_path / "cache")}
+    first = tracefix("ask", SHAPES, **environment)
+    next(tmp_path.glob("cache/guide-*/segments/*/terms.npy")).unlink()
+    again = tracefix("ask", SHAPES, **environment)
+    assert (again.returncode, again.stdout) == (0, first.stdout)
+    assert "Indexing the built-in guide" not in tracefix("ask", SHAPES, **environment).stderr

@@ -77,6 +77,12 @@ def test_a_users_number_does_not_replace_their_name():
     assert in_both_orders(named, thread(post(2, author="user8"))) == named
 
 
+@pytest.mark.parametrize("shared", [{"url": URL}, {"author": "helper", "created": "2024-01-02"}])
+def test_posts_that_share_a_link_or_a_day_stay_apart(shared):
+    first, second = (Post(text, **shared) for text in (FIX, "Also check the inputs for zeros."))
+    assert merge(thread(first, second), thread(second)).answers in [(first, second), (second, first)]
+
+
 def test_a_note_is_replaced():
     old, new = (thread(Post(text), id="notes/nan") for text in ("One thing", "Another"))
     assert merge(old, new) == new

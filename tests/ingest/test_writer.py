@@ -11,6 +11,7 @@ from rag.encoders.model_files import find_model
 from rag.ingest.add import add
 from rag.ingest.writer import IndexWriter
 from rag.settings import EncoderSettings
+from rag.sources.files import read_threads
 from rag.store.summary import summarize
 from tests.made_up import SHAPES, THREADS, build_index, thread
 
@@ -131,3 +132,40 @@ def test_another_model_is_refused_until_a_rebuild_moves_to_it(index, other_model
     assert summarize(index).model == other_model.model
     assert len(list(index.glob("segments/vectors-*"))) == 1
     assert best(Retriever.open(index, guide=False), SHAPES) == THREADS[0].id
+
+
+def test_a_copy_of_the_former_encoder_does_not_stand_in_the_way(index, other_model, monkeypatch):
+    shutil.copytree(find_model(EncoderSettings().model)[0], index / "encoder")
+    monkeypatch.chdir(index.parent)
+    with IndexWriter.open(index, EncoderSettings(model="other-model")) as writer:
+        writer.rebuild()
+    monkeypatch.chdir(index)
+    retriever = Retriever.open(index, guide=False)
+    assert not retriever.ask(SHAPES).notices
+    assert best(retriever, SHAPES) == THREADS[0].id
+
+
+def test_a_removed_thread_leaves_no_text_behind(index):
+    with IndexWriter.open(index) as writer:
+        add(writer, [NEW])
+        with closing(sqlite3.connect(index / "threads.sqlite")) as connection:
+            (body,) = connection.execute("SELECT body FROM threads WHERE id = ?", [NEW.id]).fetchone()
+        assert body[:40] in (index / "threads.sqlite").read_bytes()
+        writer.remove([NEW.id])
+    assert body[:40] not in (index / "threads.sqlite").read_bytes()
+
+
+def test_notes_of_one_name_from_two_folders_are_both_kept(tmp_path):
+    def add_notes(*folders):
+        with IndexWriter.open(tmp_path / "index") as writer:
+            report = add(writer, read_threads(tmp_path / folder for folder in folders))
+        return report.added, report.updated, report.unchanged
+
+    for team in ("vision", "speech"):
+        (tmp_path / team).mkdir()
+        (tmp_path / team / "oom.md").write_text(f"# Out of memory\n\nUse the {team} queue.")
+    assert add_notes("vision", "speech") == (2, 0, 0)
+    assert add_notes("speech", "vision") == (0, 0, 2)
+    (tmp_path / "vision").rename(tmp_path / "moved")
+    (tmp_path / "moved" / "oom.md").write_text("# Out of memory\n\nHalve the batch.")
+    assert add_notes("speech", "moved") == (0, 1, 1)

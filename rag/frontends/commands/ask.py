@@ -12,7 +12,7 @@ import typer
 
 from rag.errors import TracefixError
 from rag.frontends.commands.options import Config, Index, Json, Llm, NoGuide
-from rag.frontends.console import remark, say_json
+from rag.frontends.console import remark, say_json, was_logged
 
 if TYPE_CHECKING:
     from rag.answer.records import Answer
@@ -74,8 +74,8 @@ def ask(
 
 
 def remark_notices(answer: "Answer") -> None:
-    if answer.notices:
-        remark("\n".join(["", *answer.notices]))
+    if notices := [notice for notice in answer.notices if not was_logged(notice)]:
+        remark("\n".join(["", *notices]))
 
 
 def _question(words: list[str], files: list[Path]) -> tuple[str, list[str]]:

@@ -1,0 +1,28 @@
+"""A note is named after its file, and two folders may each have a file of that name."""
+
+import zlib
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from rag.store.database import Database
+from rag.thread import Thread
+
+
+def with_free_id(note: Thread, database: Database) -> Thread:
+    """A note replaces its namesake only if it is from the same file, has the same text, or has moved."""
+    holder = database.thread(note.id)
+    if holder is None or holder.url == note.url or _texts(holder) == _texts(note):
+        return note
+    beside = replace(note, id=f"{note.id}-{zlib.crc32(note.url.encode()):08x}")
+    return beside if _file_exists(holder.url) or database.thread(beside.id) else note
+
+
+def _texts(note: Thread) -> list[str]:
+    return [post.markdown for post in (note.question, *note.answers)]
+
+
+def _file_exists(url: str) -> bool:
+    from urllib.request import url2pathname  # Slow to import, and seldom needed.
+
+    return Path(url2pathname(urlsplit(url).path)).is_file()
