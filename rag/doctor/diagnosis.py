@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from rag.doctor.machine import Gpu, Machine, dotted, version_in
+from rag.doctor.machine import NO_REPLY, Gpu, Machine, dotted, version_in
 from rag.doctor.nvidia import FIRST_DRIVER, first_cuda_for, oldest_card_for, runs_on
 
 _RELEASE = re.compile(r"\d+\.\d+\.\d+(?:\+(cpu|cu\d+))?")
@@ -43,6 +43,10 @@ def _import(machine: Machine) -> Iterator[Finding]:
     if error and error.endswith("No module named 'torch'"):
         explanation = "Install it there, or give --python the Python that runs your program."
         yield Finding("This Python has no PyTorch", explanation, "no-module-named-torch")
+    elif error and error.startswith(NO_REPLY):
+        # There is no message to look up, and a search for our own words would only guess.
+        explanation = f"{error} during the import. `python -X faulthandler -v -c 'import torch'` shows where."
+        yield Finding("PyTorch fails to import", explanation, None)
     elif error:
         yield Finding("PyTorch fails to import", "Until it does, nothing more can be checked.", None, error)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from rag.doctor import probe
-from rag.doctor.machine import Gpu, Machine
+from rag.doctor.machine import NO_REPLY, Gpu, Machine
 from rag.doctor.nvidia import gpu_named
 from rag.doctor.reports import read_report
 from rag.errors import TracefixError
@@ -51,7 +51,9 @@ def _ask_python(python: str, seconds: float) -> Machine:
                 facts |= json.loads(line.removeprefix(probe.MARK))
     if not facts:
         raise TracefixError(f"{python} did not answer as Python 3.6 or newer would: it {ending}.")
-    facts = {name: f"Python {ending}" if fact == probe.UNFINISHED else fact for name, fact in facts.items()}
+    facts = {
+        name: f"{NO_REPLY}{ending}" if fact == probe.UNFINISHED else fact for name, fact in facts.items()
+    }
     facts["gpus"] = tuple(Gpu(name, tuple(capability)) for name, capability in facts.get("gpus", ()))
     facts["architectures"] = tuple(facts.get("architectures", ()))
     return Machine(**facts)

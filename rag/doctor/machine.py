@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 Version = tuple[int, ...]
 
+NO_REPLY = "Python "  # opens an error of our own wording, on a step that crashed or hung
+
 
 @dataclass(frozen=True, slots=True)
 class Gpu:

@@ -3,10 +3,11 @@
 import heapq
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from rag.encoders.encoder import EncoderUnavailableError
 from rag.encoders.space import choose_encoder
 from rag.errors import TracefixError
 from rag.evaluation.asking import query_of, without_links
@@ -38,9 +39,10 @@ def answers_index(
     query_set: QuerySet,
     encoder: EncoderSettings | None = None,
     progress: Progress = no_progress,
-) -> Iterator[tuple[Path, EncoderSettings]]:
+) -> Iterator[tuple[Path, EncoderSettings | None]]:
     """A temporary index of the set's answers alone, and its encoder, which is that of `database`."""
-    encoder = choose_encoder(encoder, stored_space(database), database.folder).settings
+    with suppress(EncoderUnavailableError):  # The writer reports it, and goes on by keyword.
+        encoder = choose_encoder(encoder, stored_space(database), database.folder).settings
     thread_ids = dict.fromkeys(thread_id for grades in query_set.qrels.values() for thread_id in grades)
     with TemporaryDirectory(prefix="tracefix-eval-", ignore_cleanup_errors=True) as folder:
         with IndexWriter.open(Path(folder), encoder, progress) as writer:

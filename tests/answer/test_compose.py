@@ -93,8 +93,15 @@ def test_a_note_is_marked_as_the_guide_and_leaves_room_for_posts():
     assert "Broken:" not in answer.text
 
 
-def test_a_weak_post_yields_to_a_strong_post_but_never_to_a_note():
-    weak = post(SMALLER_BATCH, SAME_ERROR, number=2)
+def test_a_post_that_barely_matches_is_only_listed_beside_a_sure_note():
+    barely = post(SMALLER_BATCH, SAME_ERROR, number=2)
+    answer = compose(OUT_OF_MEMORY, [guide_note("linear-in-features", 1.0), barely])
+    assert {cause.number for cause in answer.causes} == {1}
+    assert barely.url in answer.text
+
+
+def test_a_weak_post_yields_to_a_strong_post_but_not_to_a_note():
+    weak = post(SMALLER_BATCH, 0.2, number=2)
     for strong, numbers in [(post(NO_GRAD, 1.0), {1}), (guide_note("linear-in-features", 1.0), {1, 2})]:
         assert {cause.number for cause in compose(OUT_OF_MEMORY, [strong, weak]).causes} == numbers
 

@@ -73,12 +73,13 @@ def test_an_import_that_fails(install, code, told):
     result = tracefix("doctor", "--python", sys.executable)
     assert result.code == 1
     assert "PyTorch fails to import" in result.out and told in result.out
+    assert "guide/killed-out-of-memory" not in result.out
 
 
 def test_an_import_that_hangs(install):
     install("torch", "import time; time.sleep(600)")
     [finding] = diagnose(examine(sys.executable, seconds=3))
-    assert "no answer within 3 seconds" in finding.error
+    assert "no answer within 3 seconds" in finding.explanation
 
 
 @posix_only

@@ -63,13 +63,18 @@ def contents(folder):
     return [{stored.id for stored in snapshot.database.threads()}, *found, {"edit"} if edited else set()]
 
 
-def run_writer(job, folder, encoder, *, kill_after=None, largest_file=None):
+def fill_disk(after, largest_file):
+    """From then on, writes past this size fail, as they do on a full disk."""
+    signal.signal(signal.SIGALRM, lambda *_: resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file,) * 2))
+    signal.setitimer(signal.ITIMER_REAL, after)
+
+
+def run_writer(job, folder, encoder, *, kill_after=None, full_disk=None):
     if (child := os.fork()) == 0:
         status = 1
         try:
-            if largest_file is not None:
-                # Writes past this size fail, as they do on a full disk.
-                resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
+            if full_disk:
+                fill_disk(*full_disk)
             write(job, folder, encoder)
             status = 0
         except TracefixError:
@@ -101,15 +106,16 @@ def main(job, fault, trials, start, scratch):
             status = run_writer(job, folder, encoder, kill_after=generator.uniform(0, seconds))
             assert status in (0, -signal.SIGKILL), status
         else:
-            status = run_writer(job, folder, encoder, largest_file=generator.randrange(largest))
-            assert status == FULL_DISK, status
+            full_disk = generator.uniform(0.001, seconds), generator.randrange(largest)
+            status = run_writer(job, folder, encoder, full_disk=full_disk)
+            assert status in (0, FULL_DISK), status
         assert all(had <= has for had, has in zip(before, contents(folder), strict=True)), trial
         encoder.count = 0
         write(job, folder, encoder)
         assert contents(folder) == after, trial
         assert encoder.count <= all_texts
         assert len(list(folder.glob("segments/*"))) == len(IndexReader(folder).snapshot().database.segments())
-        print(json.dumps({"embedded_again": encoder.count}))
+        print(json.dumps({"stopped": status != 0, "embedded_again": encoder.count}))
 
 
 if __name__ == "__main__":

@@ -52,7 +52,7 @@ def no_network(tmp_path):
         }
 
 
-@pytest.mark.parametrize(("job", "fault", "trials"), [("add", "kill", 50), ("rebuild", "kill", 20), ("add", "full", 20), ("rebuild", "full", 10)])  # fmt: skip
+@pytest.mark.parametrize(("job", "fault", "trials"), [("add", "kill", 50), ("rebuild", "kill", 20), ("add", "full", 30), ("rebuild", "full", 20)])  # fmt: skip
 def test_an_interrupted_write_loses_nothing_and_resumes(index, tmp_path, job, fault, trials):
     command = [
         sys.executable,
@@ -68,7 +68,8 @@ def test_an_interrupted_write_loses_nothing_and_resumes(index, tmp_path, job, fa
     assert done.returncode == 0, done.stderr
     outcomes = [json.loads(line) for line in done.stdout.splitlines()]
     assert len(outcomes) == trials
-    assert len({outcome["embedded_again"] for outcome in outcomes}) > 1, "all faults fell on the same stage"
+    stages = {outcome["embedded_again"] for outcome in outcomes if outcome["stopped"]}
+    assert len(stages) > 1, "all faults fell on the same stage"
 
 
 def test_a_second_writer_is_refused_while_readers_go_on(index, dump):

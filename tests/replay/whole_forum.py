@@ -9,6 +9,7 @@ import random
 import subprocess
 import tempfile
 from pathlib import Path
+from threading import Timer
 
 from rag.sources.files import read_threads
 from rag.store.summary import summarize
@@ -21,7 +22,7 @@ _PASSING = 1_000_000
 
 
 def sync_through_trouble(topics, archive, index, kills):
-    """`archive` holds `topics`. Each kill ends a process a random number of requests into its fetching."""
+    """`archive` holds `topics`. Each kill ends a process at a random moment of its fetching and writing."""
     generator = random.Random(0)
     with Forum(topics, "/forum") as forum:
         imported = {
@@ -39,15 +40,15 @@ def sync_through_trouble(topics, archive, index, kills):
                 if not forum.topics.pop(_PASSING, None) and countdown > 0:
                     forum.topics[_PASSING] = topic(1, id=_PASSING)
             elif "/t/" in request.path and (countdown := countdown - 1) == 0:
-                process.kill()
+                Timer(generator.uniform(0, 0.01), process.kill).start()
 
         forum.intercept = intercept
         for _ in range(kills):
             share = len(topics) // (kills + 1)
-            countdown = generator.randint(share // 2, share)
+            countdown = generator.randint(1, share // 2)
             process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
             assert process.wait() not in (0, 2)
-            held.append(len(stored(index)))
+            held.append(len(stored(index).keys() & imported.keys()))
         forum.topics.pop(_PASSING, None)
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         assert done.returncode == 0, done.stderr
@@ -65,4 +66,4 @@ if __name__ == "__main__":
     data = Path(os.environ["TRACEFIX_DATA"])
     with tempfile.TemporaryDirectory() as folder:
         archive = data / "samples" / "urho3d-forum.tar.gz"
-        print(sync_through_trouble(list(archived_topics(data)), archive, Path(folder), kills=5))
+        print(sync_through_trouble(list(archived_topics(data)), archive, Path(folder), kills=50))
