@@ -34,6 +34,24 @@ def test_the_python_examples_run(small_index, tmp_path, monkeypatch, capsys):
     ]
 
 
+def test_the_readmes_example_runs(capsys):
+    exec(blocks("../README.md", "python")[0], {})
+    assert "tracefix://guide/" in capsys.readouterr().out
+
+
+def test_links_between_pages_lead_somewhere():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+        return {"", *(re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings)}
+
+    for page in (DOCS.parent / "README.md", DOCS.parent / "index" / "README.md", *DOCS.glob("*.md")):
+        for path, anchor in re.findall(
+            r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text(encoding="utf-8")
+        ):
+            target = page.parent / path if path else page
+            assert target.exists() and (not anchor or anchor in anchors(target)), (page.name, path, anchor)
+
+
 def test_the_python_page_names_all_that_is_public():
     page = (DOCS / "python.md").read_text(encoding="utf-8")
     public = [
@@ -44,13 +62,13 @@ def test_the_python_page_names_all_that_is_public():
 
 
 def test_the_shell_examples_are_commands_that_exist():
-    examples = re.findall(r"tracefix (.*)", "".join(blocks("commands.md", "bash")))
+    examples = re.findall(
+        r"tracefix (.*)", "".join(blocks("commands.md", "bash") + blocks("../README.md", "bash"))
+    )
     calls = [shlex.split(example, comments=True) for example in examples]
     calls.append(json.loads(blocks("commands.md", "json")[0])["mcpServers"]["tracefix"]["args"])
     commands = typer.main.get_command(application()).commands
     for name, *args in calls:
         assert commands[name].make_context(name, args).args == []
-    assert [tracefix(*call).code for call in calls if call[0] == "show" or "RuntimeError" in call[-1]] == [
-        0,
-        0,
-    ]
+    harmless = [call for call in calls if call[0] == "show" or "RuntimeError" in call[-1]]
+    assert [tracefix(*call).code for call in harmless] == [0, 0, 0]
