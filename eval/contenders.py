@@ -20,6 +20,10 @@ class Contender(Protocol):
 
     def open(self, folder: Path) -> Callable[[str], str]: ...
 
+    def open_search(self, folder: Path) -> Callable[[str], object]:
+        """The search without the writing of an answer, which the baselines do not have."""
+        return self.open(folder)
+
     def ask(self, folder: Path, query_file: Path) -> None:
         print(self.open(folder)(query_file.read_text("utf-8")))
 
@@ -35,6 +39,11 @@ class Tracefix(Contender):
 
         retriever = Retriever.open(folder)
         return lambda text: retriever.ask(text).text
+
+    def open_search(self, folder: Path) -> Callable[[str], object]:
+        from rag import Retriever
+
+        return Retriever.open(folder).retrieve
 
     def ask(self, folder: Path, query_file: Path) -> None:
         self._command("ask", "--index", str(folder), "--file", str(query_file))
@@ -127,7 +136,7 @@ def _append(path: Path, items: list[Any]) -> list[Any]:
     return items
 
 
-def _seconds_for_each(answer: Callable[[str], str], queries_file: Path) -> list[float]:
+def _seconds_for_each(answer: Callable[[str], object], queries_file: Path) -> list[float]:
     texts, seconds = json.loads(queries_file.read_bytes()), []
     for text in texts[-_WARM_UP:] + texts:
         start = time.perf_counter()
@@ -152,8 +161,8 @@ def _peak_bytes() -> int:
 
 def main(system: str, job: str, folder: str, file: str) -> None:
     contender, facts = CONTENDERS[system], {}
-    if job == "warm":
-        facts["each"] = _seconds_for_each(contender.open(Path(folder)), Path(file))
+    if opener := {"warm": contender.open, "search": contender.open_search}.get(job):
+        facts["each"] = _seconds_for_each(opener(Path(folder)), Path(file))
     else:
         {"add": contender.add, "ask": contender.ask}[job](Path(folder), Path(file))
     # The time is read here because how long a process takes to exit is no part of the wait for its answer.

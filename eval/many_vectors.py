@@ -17,31 +17,38 @@ from rag.store.series import Series
 from rag.store.vectors import Passages, VectorIndex, build_vectors, merge_vectors, series_name
 
 _TOP = 10
-# What is kept depends on how much is asked for: the top 10 alone, or a ranker's candidates.
-_ASKED_FOR = (_TOP, 48)
-_BLOCK = 32_768
+_BLOCK = 32_768  # too few for a fast scan, so a block alone is searched in full
 _SPREAD = 0.5
 
 
 def search_alone(real: Vectors, queries: Vectors, count: int) -> Figures:
-    """Store `count` vectors as an import would, and compare searching them with exact float32 search."""
-    exact, seconds = faiss.ResultHeap(len(queries), _TOP, keep_max=True), 0.0
+    """Store `count` vectors as an import would, and compare searching them with two exact searches.
+
+    A full scan of the stored codes shows what the approximate index loses; float32, what the codes lose too.
+    """
+    exact = {name: faiss.ResultHeap(len(queries), _TOP, keep_max=True) for name in ("full_scan", "float32")}
+    seconds = 0.0
     with TemporaryDirectory() as folder, closing(Database(Path(folder), writable=True)) as database:
         series = Series(database, series_name("many"), merge_vectors)
         for numbers, block in _like(real, count):
             scores, rows = faiss.knn(queries, block, _TOP, faiss.METRIC_INNER_PRODUCT)
-            exact.add_result(scores, numbers[rows].astype(np.int64))
+            exact["float32"].add_result(scores, numbers[rows].astype(np.int64))
             passages = Passages(numbers, np.zeros(len(numbers), np.uint8), numbers.astype(np.uint64))
             start = time.perf_counter()
-            series.append(build_vectors(numbers, passages, block), int(numbers[-1]) + 1)
+            series.append(segment := build_vectors(numbers, passages, block), int(numbers[-1]) + 1)
             seconds += time.perf_counter() - start
-        exact.finalize()
+            alone = VectorIndex([segment])
+            found, cosines = zip(*(alone.nearest(query, _TOP) for query in queries), strict=True)
+            exact["full_scan"].add_result(np.array(cosines), np.array(found))
         size = sum(array.nbytes for segment in series.segments for array in segment.values())
         figures = {"vectors": count, "store_s": seconds, "disk_mib": size / 2**20}
-        for asked_for in _ASKED_FOR:
-            figures |= _search(VectorIndex(series.segments), queries, exact.I, asked_for)
+        tops, each = _search(VectorIndex(series.segments), queries)
         series.segments.clear()  # Windows cannot delete a mapped file
-    return figures
+    for name, heap in exact.items():
+        heap.finalize()
+        kept = [np.isin(best, top).mean() for best, top in zip(heap.I, tops, strict=True)]
+        figures[f"top_{_TOP}_of_{name}_kept"] = float(np.mean(kept))
+    return figures | latency(each, "search")
 
 
 def _like(real: Vectors, count: int) -> Iterator[tuple[Array, Vectors]]:
@@ -54,12 +61,10 @@ def _like(real: Vectors, count: int) -> Iterator[tuple[Array, Vectors]]:
         yield numbers, block / np.linalg.norm(block, axis=1, keepdims=True)
 
 
-def _search(index: VectorIndex, queries: Vectors, exact: Array, asked_for: int) -> Figures:
-    seconds, kept = [], []
-    for query, best in zip(queries, exact, strict=True):
+def _search(index: VectorIndex, queries: Vectors) -> tuple[list[Array], list[float]]:
+    tops, seconds = [], []
+    for query in queries:
         start = time.perf_counter()
-        found, _ = index.nearest(query, asked_for)
+        tops.append(index.nearest(query, _TOP)[0])
         seconds.append(time.perf_counter() - start)
-        kept.append(np.isin(best, found[:_TOP]).mean())
-    name = f"asking_for_{asked_for}"
-    return latency(seconds, name) | {f"{name}_top_{_TOP}_kept": float(np.mean(kept))}
+    return tops, seconds

@@ -22,6 +22,7 @@ _LABELS = {
     "ask_mib": "peak memory of one ask, MiB",
     "warm_median_ms": "a warm query, median, ms",
     "warm_p95_ms": "a warm query, 95th percentile, ms",
+    "search_median_ms": "a warm search, without writing an answer, median, ms",
     "add_s": f"adding {_ADDED} threads, s",
     "add_percent": f"adding {_ADDED} threads, % of a build",
 }

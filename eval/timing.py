@@ -75,7 +75,8 @@ def cold(system: str, folder: Path, texts: list[str]) -> Figures:
 def warm(system: str, folder: Path, texts: list[str]) -> Figures:
     with TemporaryDirectory() as scratch:
         (queries := Path(scratch, "queries.json")).write_text(json.dumps(texts), "utf-8")
-        return latency(_job(system, "warm", folder, queries)["each"], "warm")
+        answers, searches = (_job(system, job, folder, queries)["each"] for job in ("warm", "search"))
+    return latency(answers, "warm") | {"search_median_ms": 1000 * median(searches)}
 
 
 def add(system: str, folder: Path, threads_file: Path) -> Figures:

@@ -17,7 +17,6 @@ from rag.errors import TracefixError
 from rag.settings import EncoderSettings
 
 _DEFAULT_MAX_TOKENS = 256
-_WORTH_A_POOL = 8
 
 
 class OnnxEncoder:
@@ -54,8 +53,8 @@ class OnnxEncoder:
 
     def encode(self, texts: Sequence[str]) -> Vectors:
         # One text a run: an int8 vector shifts with its batch's padding, and batches are no faster.
-        if len(texts) < _WORTH_A_POOL:
-            return np.stack([self._encode_one(text) for text in texts])
+        if len(texts) == 1:
+            return self._encode_one(texts[0])[None]
         with ThreadPoolExecutor(usable_cpus()) as pool:
             return np.stack(list(pool.map(self._encode_one, texts)))
 

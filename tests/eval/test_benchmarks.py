@@ -47,4 +47,5 @@ def test_the_share_kept_is_measured_against_exact_search():
     vectors = np.random.default_rng(0).normal(size=(300, 64)).astype(np.float32)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     # One byte a dimension loses a little, so a share of exactly 1 would mean that nothing was compared.
-    assert 0.9 < search_alone(vectors, vectors[:100], 40_000)["asking_for_10_top_10_kept"] < 1
+    figures = search_alone(vectors, vectors[:100], 40_000)
+    assert 0.9 < figures["top_10_of_float32_kept"] < figures["top_10_of_full_scan_kept"]
