@@ -9,7 +9,6 @@ _log = logging.getLogger(__name__)
 
 _GRAPHS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 _COMPANIONS = ("tokenizer.json", "sentence_bert_config.json", "1_Pooling/config.json")
-_SECONDS_FOR_THE_HUB = 10
 
 
 def find_model(model: str) -> tuple[Path, Path]:
@@ -45,10 +44,11 @@ def _cached(model: str) -> Path | None:
 
 def _download(model: str) -> Path:
     from huggingface_hub import model_info, snapshot_download
+    from huggingface_hub.constants import HF_HUB_ETAG_TIMEOUT
 
     try:
         # Unlike a listing of files, this is not retried for half a minute on a machine without a network.
-        offered = {file.rfilename for file in model_info(model, timeout=_SECONDS_FOR_THE_HUB).siblings or ()}
+        offered = {file.rfilename for file in model_info(model, timeout=HF_HUB_ETAG_TIMEOUT).siblings or ()}
         _log.info("Downloading the encoder %s. This happens once.", model)
         graph = next((name for name in _GRAPHS if name in offered), _GRAPHS[0])
         return Path(snapshot_download(model, allow_patterns=[graph, f"{graph}_data", *_COMPANIONS]))
