@@ -36,8 +36,10 @@ def main() -> None:
 
         Path("threads.jsonl").write_text(json.dumps(THREAD))
         run(scripts / "tracefix", "add", "threads.jsonl")
-        hits = json.loads(run(scripts / "tracefix", "ask", "--json", ERROR))["hits"]
-        assert {hit["kind"] for hit in hits[:2]} == {"accepted", "guide"}, hits
+        answer = json.loads(run(scripts / "tracefix", "ask", "--json", ERROR))
+        assert {hit["kind"] for hit in answer["hits"][:2]} == {"accepted", "guide"}, answer
+        # An encoder that fails to load leaves a working search by keyword, and only a notice.
+        assert not answer["notices"], answer["notices"]
         assert "tracefix" in served_page(scripts / "tracefix")
     print("The installed package adds, asks and serves, with the guide and without torch.")
 
