@@ -15,7 +15,7 @@ from rag.encoders.encoder import Vectors, load_encoder
 from rag.evaluation.systems import PRODUCT
 from rag.paste.parser import parse
 from rag.settings import EncoderSettings, cache_folder
-from rag.store.reader import IndexReader
+from rag.store.reader import open_snapshot
 
 _PARTS = ("build", "search", "vectors")
 
@@ -67,8 +67,7 @@ def _build(records: list[Record], times: int, folder: Path) -> timing.Figures:
 
 
 def _vectors(folder: Path) -> Vectors:
-    if (snapshot := IndexReader(folder).snapshot()) is None:
-        raise SystemExit(f"{folder} holds no index. Run the build part again.")
+    snapshot = open_snapshot(folder)
     blocks = snapshot.vectors.passages_of(np.arange(snapshot.keywords.capacity))
     return np.concatenate([vectors for _, _, vectors in blocks])
 

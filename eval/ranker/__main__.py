@@ -8,13 +8,14 @@ from pathlib import Path
 from eval.data import RESULTS, print_table, save
 from eval.ranker.fitting import fit
 from eval.ranker.labelled import labelled, written
-from eval.ranker.lists import Candidates, Lister, open_snapshot
+from eval.ranker.lists import Candidates, Lister
 from eval.ranker.recipes import RECIPES, keywords_only
 from eval.ranker.training import thread_sets
 from eval.ranker.validation import ablation, calibrations, guide_coverage
 from rag.encoders.encoder import load_encoder
 from rag.search.model import WEIGHTS_FILE, Model, fitted_models, model_name
 from rag.settings import EncoderSettings
+from rag.store.reader import open_snapshot
 
 
 def main() -> None:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from rag.search.features import Features
 from rag.search.notes import Guide
 from rag.search.query import Query
 from rag.search.ranking import rank_notes, thread_evidence, with_background
-from rag.store.reader import IndexReader, Snapshot
+from rag.store.reader import Snapshot
 from rag.store.segment_files import Array
 
 _DEPTH = 12
@@ -64,12 +63,6 @@ class Lister:
         has_error = self._query(asked.text).paste.error is not None
         graded = np.array([grades.get(thread_id, 0) for thread_id in thread_ids])
         return Candidates(asked, query_set.name, has_error, thread_ids, features, graded)
-
-
-def open_snapshot(folder: Path) -> Snapshot:
-    if (snapshot := IndexReader(folder).snapshot()) is None:
-        raise SystemExit(f"There is no index in {folder}.")
-    return snapshot
 
 
 def _ids(snapshot: Snapshot) -> list[str]:

@@ -7,7 +7,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from eval.ranker.labelled import foreign, judged, labelled
-from eval.ranker.lists import open_snapshot
 from rag.evaluation.linked import linked_set
 from rag.evaluation.own_answer import answers_index, own_answer_set
 from rag.evaluation.query_set import QuerySet, lot
@@ -19,7 +18,7 @@ from rag.search.notes import Guide
 from rag.search.query import Query
 from rag.search.ranking import rank_notes
 from rag.sources.notes import note_messages
-from rag.store.reader import Snapshot
+from rag.store.reader import Snapshot, open_snapshot
 
 SMALL_INDEXES = (100, 1_000)
 # Not the seed of `tracefix eval`, whose own-answer sample is then mostly other threads.

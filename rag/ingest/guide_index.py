@@ -13,7 +13,7 @@ from rag.encoders.space import Space
 from rag.errors import TracefixError
 from rag.settings import cache_folder
 from rag.sources.notes import GUIDE_FOLDER, read_guide
-from rag.store.reader import IndexReader, Snapshot
+from rag.store.reader import Snapshot, open_snapshot
 
 _log = logging.getLogger(__name__)
 
@@ -25,22 +25,16 @@ def guide_index(encoder: Encoder | None) -> Snapshot:
     """The guide's index for this encoder. It is built on first use, and again if the cache was damaged."""
     folder = cache_folder() / f"guide-{Space.of(encoder).key if encoder else 'keywords'}-{_content_key()}"
     with suppress(TracefixError, OSError):
-        return _open(folder)
+        return open_snapshot(folder)
     _log.info("Indexing the built-in guide. This happens once.")
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        return _open(_publish(_draft(folder.parent, encoder), folder))
+        return open_snapshot(_publish(_draft(folder.parent, encoder), folder))
     except (TracefixError, OSError):
         _log.warning(
             "%s is not writable, so the guide is indexed at each start. Set TRACEFIX_CACHE.", folder.parent
         )
-        return _open(_draft(None, encoder))
-
-
-def _open(folder: Path) -> Snapshot:
-    if snapshot := IndexReader(folder).snapshot():
-        return snapshot
-    raise TracefixError(f"The guide's index in {folder} is missing.")
+        return open_snapshot(_draft(None, encoder))
 
 
 def _draft(parent: Path | None, encoder: Encoder | None) -> Path:
@@ -52,7 +46,7 @@ def _draft(parent: Path | None, encoder: Encoder | None) -> Path:
 
 def _publish(draft: Path, folder: Path) -> Path:
     with suppress(TracefixError):
-        _open(folder)
+        open_snapshot(folder)
         return folder  # Another process was quicker.
     shutil.rmtree(folder, ignore_errors=True)
     draft.chmod(0o755)  # The users of a cluster may share one cache.

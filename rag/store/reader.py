@@ -44,6 +44,13 @@ def open_database(folder: Path) -> Database | None:
     return None
 
 
+def open_snapshot(folder: Path) -> Snapshot:
+    """For an index that must exist, and is read once."""
+    if snapshot := IndexReader(folder).snapshot():
+        return snapshot
+    raise TracefixError(f"There is no index in {folder}.")
+
+
 class IndexReader:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
