@@ -15,7 +15,12 @@ class Finding:
     title: str
     explanation: str
     note: str | None  # the slug of a note of the guide
-    error: str | None = None  # an error that no rule explains, to be looked up
+    error: str | None = None  # an error that no rule explains
+
+    @property
+    def to_look_up(self) -> str | None:
+        """A crash or a hang leaves no message, and a search for our own words would only guess."""
+        return None if self.error and self.error.startswith(NO_REPLY) else self.error
 
 
 def diagnose(machine: Machine) -> list[Finding]:
@@ -43,12 +48,9 @@ def _import(machine: Machine) -> Iterator[Finding]:
     if error and error.endswith("No module named 'torch'"):
         explanation = "Install it there, or give --python the Python that runs your program."
         yield Finding("This Python has no PyTorch", explanation, "no-module-named-torch")
-    elif error and error.startswith(NO_REPLY):
-        # There is no message to look up, and a search for our own words would only guess.
-        explanation = f"{error} during the import. `python -X faulthandler -v -c 'import torch'` shows where."
-        yield Finding("PyTorch fails to import", explanation, None)
     elif error:
-        yield Finding("PyTorch fails to import", "Until it does, nothing more can be checked.", None, error)
+        explanation = "`python -X faulthandler -c 'import torch'` shows where. Nothing more can be checked."
+        yield Finding("PyTorch fails to import", explanation, None, error)
 
 
 def _build(machine: Machine) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ import pytest
 
 from rag.doctor.diagnosis import diagnose
 from rag.doctor.examine import examine
-from rag.doctor.machine import Gpu
+from rag.doctor.machine import Gpu, Machine
 from rag.doctor.reports import read_report
 from rag.errors import TracefixError
 from tests.doctor.reports import collect_env, nvidia_smi
@@ -79,7 +79,15 @@ def test_an_import_that_fails(install, code, told):
 def test_an_import_that_hangs(install):
     install("torch", "import time; time.sleep(600)")
     [finding] = diagnose(examine(sys.executable, seconds=3))
-    assert "no answer within 3 seconds" in finding.explanation
+    assert "no answer within 3 seconds" in finding.error
+    assert finding.to_look_up is None
+
+
+def test_a_crash_at_a_later_step_is_not_looked_up_either():
+    crashed = Machine(torch="2.13.0", build="CUDA 12.8", cuda_error="Python exited with code 3")
+    assert [(finding.error, finding.to_look_up) for finding in diagnose(crashed)] == [
+        (crashed.cuda_error, None)
+    ]
 
 
 @posix_only

@@ -49,7 +49,8 @@ def doctor(
     findings = diagnose(machine)
     for finding in findings:
         parts = [f"## {plain(finding.title)}", plain(finding.explanation)]
-        if finding.error and (answer := Retriever.open(index, config=config).ask(finding.error)).found:
+        error = finding.to_look_up
+        if error and (answer := Retriever.open(index, config=config).ask(error)).found:
             parts.append(answer.text)
         else:
             parts.append(code_block(finding.error, "text") if finding.error else "")
