@@ -61,4 +61,8 @@ def choose_encoder(wanted: EncoderSettings | None, space: Space | None, folder: 
         # A rebuild for another model leaves the copy behind.
         if space is None or space.holds(copy):
             return copy
-    return load_encoder(_ONNX_EXPORTS.get(space.encoder.model, space.encoder) if space else EncoderSettings())
+    return load_encoder(recorded_encoder(space))
+
+
+def recorded_encoder(space: Space | None) -> EncoderSettings:
+    return _ONNX_EXPORTS.get(space.encoder.model, space.encoder) if space else EncoderSettings()

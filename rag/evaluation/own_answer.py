@@ -3,12 +3,12 @@
 import heapq
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from rag.encoders.encoder import EncoderUnavailableError
-from rag.encoders.space import choose_encoder
+from rag.encoders.space import choose_encoder, recorded_encoder
 from rag.errors import TracefixError
 from rag.evaluation.asking import query_of, without_links
 from rag.evaluation.query_set import FIX, OWN_ANSWER, SAMPLE, QuerySet, lot
@@ -39,10 +39,13 @@ def answers_index(
     query_set: QuerySet,
     encoder: EncoderSettings | None = None,
     progress: Progress = no_progress,
-) -> Iterator[tuple[Path, EncoderSettings | None]]:
+) -> Iterator[tuple[Path, EncoderSettings]]:
     """A temporary index of the set's answers alone, and its encoder, which is that of `database`."""
-    with suppress(EncoderUnavailableError):  # The writer reports it, and goes on by keyword.
-        encoder = choose_encoder(encoder, stored_space(database), database.folder).settings
+    space = stored_space(database)
+    try:
+        encoder = choose_encoder(encoder, space, database.folder).settings
+    except EncoderUnavailableError:
+        encoder = encoder or recorded_encoder(space)  # The writer reports it, and goes on by keyword.
     thread_ids = dict.fromkeys(thread_id for grades in query_set.qrels.values() for thread_id in grades)
     with TemporaryDirectory(prefix="tracefix-eval-", ignore_cleanup_errors=True) as folder:
         with IndexWriter.open(Path(folder), encoder, progress) as writer:

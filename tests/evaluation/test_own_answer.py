@@ -1,5 +1,6 @@
+import shutil
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import pytest
 
@@ -7,8 +8,10 @@ from rag.errors import TracefixError
 from rag.evaluation.own_answer import answers_index, own_answer_set
 from rag.evaluation.query_set import OWN_ANSWER, Query
 from rag.ingest.terms import terms
+from rag.ingest.writer import IndexWriter
+from rag.settings import EncoderSettings
 from rag.store.keywords import Field
-from rag.store.reader import IndexReader, stored_space
+from rag.store.reader import SPACE_KEY, IndexReader, stored_space
 from tests.evaluation.forum import FORUM, SITE
 
 
@@ -62,3 +65,12 @@ def test_a_saved_set_is_refused_by_an_index_that_lacks_one_of_its_answers(bench)
     made = bench.build(OWN_ANSWER)
     with pytest.raises(TracefixError, match=r"needs the answer of example\.org/404"):
         bench.runs(replace(made, qrels={**made.qrels, "gone": {"example.org/404": 2}}))
+
+
+def test_the_default_does_not_stand_in_for_an_encoder_that_is_gone(small_index, tmp_path):
+    index, gone = shutil.copytree(small_index, tmp_path / "index"), EncoderSettings(model=str(tmp_path))
+    with IndexWriter.open(index) as writer:
+        database = writer.database
+        database.set_state(SPACE_KEY, asdict(replace(stored_space(database), encoder=gone)))
+        with answers_index(database, own_answer_set(database.threads())) as (folder, encoder):
+            assert (encoder, IndexReader(folder).snapshot().space) == (gone, None)
